@@ -1,0 +1,1 @@
+"""Simulation and proofs of the gateware."""

@@ -1,0 +1,23 @@
+"""An event-camera noise filter, and attacks and defences for the spiking networks behind it."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, since numba and torch take seconds to import.
+_HOMES = {
+    "InputError": "errors",
+    "FilterConfig": "filter.config",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from spikesieve.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,87 @@
+"""Flags that several commands share."""
+
+import re
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from spikesieve.errors import InputError
+from spikesieve.events import MAX_SIDE, Sensor
+from spikesieve.filter.config import FilterConfig
+
+UNITS_US = {"us": 1, "µs": 1, "μs": 1, "ms": 1000, "s": 1_000_000}
+
+Json = Annotated[bool, Parameter(help="Print one JSON object on stdout.")]
+
+
+def parse_duration(text: str) -> int:
+    """`5ms` as 5000 microseconds."""
+    match = re.fullmatch(rf"(\d*\.?\d+) ?({'|'.join(UNITS_US)})", text.strip())
+    if not match:
+        raise InputError(f"{text!r} is no duration: give a number and its unit, as in 5ms or 0us")
+    us = Fraction(match[1]) * UNITS_US[match[2]]
+    if us.denominator != 1:
+        raise InputError(f"{text!r} is not a whole number of microseconds")
+    return int(us)
+
+
+def parse_sensor(text: str) -> Sensor:
+    match = re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text.strip())
+    if not match or not all(1 <= int(side) <= MAX_SIDE for side in match.groups()):
+        raise InputError(f"{text!r} is no sensor size: give WxH, as in 346x260, up to {MAX_SIDE}")
+    return Sensor(int(match[1]), int(match[2]))
+
+
+@Parameter(name="*", group="Filter")
+@dataclass(frozen=True, kw_only=True)
+class FilterFlags:
+    radius: int | None = None
+    """How many cells away a supporting neighbour may be (default 1)."""
+    window: str | None = None
+    """How old a neighbour's event may be, with its unit (default 5ms)."""
+    min_support: int | None = None
+    """How many neighbours must have fired (default 1)."""
+    refractory: str | None = None
+    """Drop an event whose own cell fired less than this long before (default 0us)."""
+    tick: str | None = None
+    """Resolution of time, a power of two (default 1us)."""
+    cell: int | None = None
+    """Side of the square of pixels that share a timestamp, a power of two (default 1)."""
+    open_start: bool | None = None
+    """Pass the first window's events without support, as the paper does."""
+    sensor: str | None = None
+    """Sensor size as WxH."""
+
+    @property
+    def size(self) -> Sensor | None:
+        return None if self.sensor is None else parse_sensor(self.sensor)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The fields of `FilterConfig` that the user set, apart from the sensor's size."""
+        durations = {
+            "window_us": self.window,
+            "refractory_us": self.refractory,
+            "tick_us": self.tick,
+        }
+        fields: dict[str, Any] = {
+            "radius": self.radius,
+            "min_support": self.min_support,
+            "cell": self.cell,
+            "open_start": self.open_start,
+        }
+        fields |= {
+            name: parse_duration(text) for name, text in durations.items() if text is not None
+        }
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def config(self, sensor: Sensor, base: FilterConfig | None = None) -> FilterConfig:
+        """These flags laid over `base`, or over the defaults, for a sensor of this size."""
+        width, height = self.size or sensor
+        base = base or FilterConfig(width=width, height=height)
+        return replace(base, width=width, height=height, **self.given)
+
+
+NO_FILTER_FLAGS = FilterFlags()

@@ -1,0 +1,86 @@
+"""The event array and its checks.
+
+Events are one-dimensional structured arrays with fields `x`, `y`, `t` (microseconds) and `p`,
+found by name, in any order and integer width. The origin is the top left, and p = 1 is ON.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spikesieve.errors import InputError
+
+Events: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+
+#: The layout of the events that spikesieve makes itself.
+EVENT = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")], align=True)
+
+MAX_SIDE = 8192
+MAX_TIME = 2**63 - 1
+
+
+class Sensor(NamedTuple):
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}×{self.height}"
+
+
+def make_events(*, x: ArrayLike, y: ArrayLike, t: ArrayLike, p: ArrayLike) -> Events:
+    """Join columns, which the caller knows to be in range, into an `EVENT` array."""
+    events = np.zeros(np.broadcast(x, y, t, p).size, EVENT)
+    events["x"], events["y"], events["t"], events["p"] = x, y, t, p
+    return events
+
+
+def check_layout(events: Events) -> None:
+    """Refuse anything but an event array. Reads no event."""
+    names = events.dtype.names if isinstance(events, np.ndarray) else None
+    if names is None or not {"x", "y", "t", "p"} <= set(names):
+        found = f"fields {', '.join(names)}" if names else f"a plain {type(events).__name__}"
+        raise InputError(f"events must be a structured array with fields x, y, t, p; got {found}")
+    if events.ndim != 1:
+        raise InputError(f"events must be one-dimensional; got shape {events.shape}")
+    for name, kinds in {"x": "iu", "y": "iu", "t": "iu", "p": "iub"}.items():
+        if events.dtype[name].kind not in kinds:
+            unit = " microseconds" if name == "t" else "s"
+            raise InputError(f"field {name} must hold integer{unit}, not {events.dtype[name]}")
+
+
+def check_events(events: Events, sensor: Sensor | None = None, *, first: int = 0) -> None:
+    """Refuse the first event that is off the sensor, or has no valid time or polarity.
+
+    `first` is the number that the message gives to `events[0]`.
+    """
+    check_layout(events)
+    width, height = sensor or (MAX_SIDE, MAX_SIDE)
+    x, y, t, p = (events[name] for name in "xytp")
+    faults = {
+        f"lies outside the {width}×{height} sensor": (x < 0)
+        | (x >= width)
+        | (y < 0)
+        | (y >= height),
+        "has a time outside 0 to 2⁶³ − 1 µs": (t < 0) | (t > MAX_TIME),
+        "has a polarity other than 0, 1 or −1": (p < -1) | (p > 1),
+    }
+    for fault, bad in faults.items():
+        if bad.any():
+            n = int(bad.argmax())
+            raise InputError(f"event {first + n} (x={x[n]}, y={y[n]}, t={t[n]}, p={p[n]}) {fault}")
+
+
+def in_time_order(events: Events) -> Events:
+    """Sort by time. Ties keep their order, and a sorted array is returned as it is."""
+    t = events["t"]
+    return events if (t[1:] >= t[:-1]).all() else events.take(np.argsort(t, kind="stable"))
+
+
+def canonical(events: Events, sensor: Sensor | None = None) -> Events:
+    """A checked copy in the `EVENT` layout and in time order, with polarity as 0 or 1."""
+    check_events(events, sensor)
+    return in_time_order(
+        make_events(x=events["x"], y=events["y"], t=events["t"], p=events["p"] > 0)
+    )

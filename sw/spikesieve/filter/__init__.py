@@ -1,0 +1,1 @@
+"""The timestamp-map noise filter."""
