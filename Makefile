@@ -1,8 +1,9 @@
 PYTHON ?= python3
+BOARD ?= icebreaker
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test lint sim golden formal bitstream bench
 
 setup: $(READY)
 
@@ -22,3 +23,15 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+sim: $(READY)
+	$(BIN)/spikesieve sim $(if $(RECORDING),"$$RECORDING") $(FLAGS)
+
+golden: $(READY)
+	$(BIN)/python tests/golden/generate.py
+
+formal: $(READY)
+	$(BIN)/python -m spikesieve_sim.formal
+
+bitstream: $(READY)
+	$(BIN)/spikesieve build --board $(BOARD) --out build/$(BOARD) $(FLAGS)

@@ -7,6 +7,16 @@ from typing import Any
 _HOMES = {
     "InputError": "errors",
     "FilterConfig": "filter.config",
+    "filter_events": "filter.batch",
+    "keep_mask": "filter.batch",
+    "Denoise": "filter.batch",
+    "Sieve": "filter.stream",
+    "Recording": "formats",
+    "read": "formats",
+    "write": "formats",
+    "load_dataset": "datasets",
+    "adapt": "snn.adapter",
+    "robustness": "study.robustness",
 }
 
 __all__ = list(_HOMES)

@@ -8,7 +8,25 @@ from cyclopts import App, CycloptsError, Parameter
 from spikesieve.errors import CheckError, InputError, MissingToolError
 
 # Each name stands for the function `command` in the module of that name.
-COMMANDS: dict[str, str] = {}
+COMMANDS = {
+    "run": "Train, attack, choose a filter, check its gateware, and write a report.",
+    "info": "Describe a recording.",
+    "filter": "Denoise a recording, or a folder of them.",
+    "tune": "Compare filter settings on a recording, against added noise.",
+    "verilog": "Export the filter as Verilog, with a testbench.",
+    "sim": "Run the cocotb bench on a recording.",
+    "timing": "Place and route the core alone.",
+    "build": "Build a bitstream for a board.",
+    "train": "Train a spiking network.",
+    "import-slayer": "Convert slayerPytorch weights to a model file.",
+    "evaluate": "Measure a model's clean accuracy.",
+    "attack": "Attack a model under one threat model.",
+    "search": "Choose the filter's setting under attack.",
+    "certify": "Measure a voting network's certified accuracy.",
+    "detect": "Detect adversarial inputs by reverberation.",
+    "reproduce": "Repeat the R-SNN paper's experiment.",
+    "report": "Rebuild a report from its results.json.",
+}
 
 EXIT_CODES: dict[type[BaseException], int] = {
     CheckError: 1,
@@ -21,7 +39,7 @@ EXIT_CODES: dict[type[BaseException], int] = {
 
 app = App(
     name="spikesieve",
-    help="Filter event-camera noise, in software or gateware, and test spiking networks under attack.",
+    help="Filter event-camera noise, and test spiking networks under attack.",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
     suppress_keyboard_interrupt=False,

@@ -1,0 +1,70 @@
+"""What evaluation and attack ask of a model, whatever its framework."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikesieve.edits import Edits
+from spikesieve.events import Events, Sensor
+from spikesieve.filter.config import FilterConfig
+from spikesieve.snn.surrogate import Surrogate
+
+Scores: TypeAlias = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Saliency:
+    """How much one more event in each input cell would raise an objective, to first order."""
+
+    values: NDArray[np.float32]
+    """Indexed by (bin, polarity, y // block, x // block)."""
+    edges_us: NDArray[np.int64]
+    """Bin k holds the times from `edges_us[k]` up to, but not including, `edges_us[k + 1]`."""
+    block: int = 1
+    """The side of the squares of pixels that share one value."""
+
+
+class Classifier(ABC):
+    """A function from recordings to class scores, with a gradient.
+
+    Recordings are `EVENT` arrays in time order, with their origin subtracted. No method applies
+    a filter: the caller does.
+    """
+
+    sensor: Sensor
+    classes: int
+    duration_us: int | None = None
+    """Events from this time on are ignored. None if the model looks at the whole recording."""
+    step_us: int | None = None
+    """If set, a pixel and polarity count once in each step, however many events they have."""
+    filter: FilterConfig | None = None
+    """The filter that the model was trained behind."""
+
+    @abstractmethod
+    def scores(self, recordings: Sequence[Events]) -> Scores:
+        """One row for each recording. The largest score wins, and ties go to the lowest class."""
+
+    @abstractmethod
+    def saliency(
+        self, events: Events, weights: Scores, surrogate: Surrogate | None = None
+    ) -> Saliency:
+        """The gradient of `weights @ scores`. A model may honour the attacker's `surrogate`."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A digest that changes whenever the model's answers could."""
+
+    def near(self, events: Events) -> Callable[[Edits], Scores]:
+        """A function that scores variants of one recording, exactly as `scores` would.
+
+        A model overrides this where it can reuse its work on the recording itself.
+        """
+        return partial(self._score_variants, events)
+
+    def _score_variants(self, events: Events, edits: Edits) -> Scores:
+        return self.scores([edits.variant(events, n) for n in range(len(edits))])
