@@ -1,0 +1,162 @@
+"""The compiled filter: one kernel for each radius and record layout, cached on disk.
+
+The map holds 32-bit stamps of a clock of its own, which follows the events' ticks but shortens
+every gap to just over the longest time that the filter looks back. So times may be any size, and
+one step of the clock forgets everything without touching the map.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numpy.typing import NDArray
+
+from spikesieve.events import Events, Mask
+from spikesieve.filter.config import FilterConfig
+from spikesieve.filter.intrinsics import copy, load, support
+
+LAST_STAMP = 2**31 - 1
+
+_BYTES = types.Array(types.uint8, 1, "C", readonly=True)
+_MASK = types.Array(types.boolean, 1, "C", readonly=True)
+
+
+class TimeMap:
+    """The filter's state: when each cell last fired."""
+
+    def __init__(self) -> None:
+        self._stamps = np.zeros(0, np.int32)
+        self._clock = np.zeros(2, np.int64)  # the latest stamp, and the time that it stands for
+
+    @property
+    def nbytes(self) -> int:
+        return self._stamps.nbytes
+
+    def restart(self, config: FilterConfig) -> None:
+        """Forget every event, and take on a setting."""
+        radius = self._radius = config.radius
+        pitch = config.columns + radius  # one margin serves the end of a row and the next start
+        size = (config.rows + 2 * radius) * pitch + 4 * radius
+        if size > len(self._stamps):
+            self._stamps = np.zeros(size, np.int32)
+        window, refractory = config.window_ticks, config.refractory_ticks
+        self._setting = (
+            config.width,
+            config.height,
+            pitch,
+            config.cell.bit_length() - 1,
+            config.tick_us.bit_length() - 1,
+            window,
+            refractory,
+            config.min_support,
+            window if config.open_start else -1,
+        )
+        self._clock[1] = -1
+
+    def judge(self, events: Events, mask: Mask) -> int:
+        """Fill `mask` up to the first event that is invalid or out of order; return its index.
+
+        `events` must be `plain`.
+        """
+        kernel = _judge_kernel(events.dtype, self._radius)
+        return kernel(events.view(np.uint8), mask, self._stamps, self._clock, *self._setting)
+
+
+def plain(events: Events) -> bool:
+    """Whether the kernels can read this array's memory as it is."""
+    return events.flags.c_contiguous and events.dtype.isnative and not events.dtype.hasobject
+
+
+def compress(events: Events, mask: Mask, kept: Events) -> None:
+    """`kept[:] = events[mask]` for `plain` arrays, at about the speed of a copy."""
+    _compress_kernel(events.itemsize)(events.view(np.uint8), mask, kept.view(np.uint8))
+
+
+def _compile(function: Callable[..., Any], signature: Any, *variant: int) -> Any:
+    # Numba names cache files and symbols after the function, so each variant needs its own name.
+    function.__qualname__ = "_".join([function.__name__, *map(str, variant)]).replace("-", "s")
+    return njit(signature, cache=True, nogil=True, no_cfunc_wrapper=True, _nrt=False)(function)
+
+
+def _field(dtype: np.dtype[Any], name: str) -> tuple[int, int]:
+    """A field's offset, and its size in bits: negative if it is signed."""
+    assert dtype.fields
+    kind, offset = dtype.fields[name][:2]
+    return offset, kind.itemsize * (-8 if kind.kind == "i" else 8)
+
+
+@cache
+def _judge_kernel(dtype: np.dtype[Any], radius: int) -> Callable[..., int]:
+    size = dtype.itemsize
+    fields = [number for name in "xytp" for number in _field(dtype, name)]
+    x_at, x_bits, y_at, y_bits, t_at, t_bits, p_at, p_bits = fields
+    p_least = -1 if p_bits < 0 else 0
+
+    def judge(
+        data: NDArray[np.uint8],
+        mask: Mask,
+        stamps: NDArray[np.int32],
+        clock: NDArray[np.int64],
+        width: int,
+        height: int,
+        pitch: int,
+        cell_bits: int,
+        tick_bits: int,
+        window: int,
+        refractory: int,
+        min_support: int,
+        open_until: int,
+    ) -> int:
+        forgotten = (window if window > refractory else refractory) + 1
+        now, latest = clock[0], clock[1]
+        if latest < 0:
+            now, latest = now + forgotten, 0
+        tick = latest >> tick_bits
+        origin = radius * pitch + radius
+        n, count = 0, len(data) // size
+        while n < count:
+            x = load(data, n * size + x_at, x_bits)
+            y = load(data, n * size + y_at, y_bits)
+            t = load(data, n * size + t_at, t_bits)
+            p = load(data, n * size + p_at, p_bits)
+            if np.uint64(x) >= np.uint64(width) or np.uint64(y) >= np.uint64(height):
+                break
+            if t < latest or p < p_least or p > 1:
+                break
+            step = (t >> tick_bits) - tick
+            latest, tick = t, t >> tick_bits
+            now += step if step < forgotten else forgotten
+            if now > LAST_STAMP:
+                shift, now, old = now - forgotten, forgotten, 0
+                while old < len(stamps):
+                    if stamps[old]:  # pages that no event has touched stay unmapped
+                        stamps[old] = stamps[old] - shift if stamps[old] > shift else 0
+                    old += 1
+
+            cell = origin + (y >> cell_bits) * pitch + (x >> cell_bits)
+            found = support(stamps, cell, pitch, now - window, radius)
+            rested = now - stamps[np.uint64(cell)] >= refractory
+            mask[np.uint64(n)] = ((found >= min_support) | (tick <= open_until)) & rested
+            stamps[np.uint64(cell)] = now
+            n += 1
+        if n:
+            clock[0], clock[1] = now, latest
+        return n
+
+    state = (types.boolean[::1], types.int32[::1], types.int64[::1])
+    return _compile(judge, (_BYTES, *state, *[types.int64] * 9), radius, size, *fields)
+
+
+@cache
+def _compress_kernel(size: int) -> Callable[..., None]:
+    def compress(data: NDArray[np.uint8], mask: Mask, kept: NDArray[np.uint8]) -> None:
+        # Every event is copied and the next overwrites a dropped one, so nothing branches on noise.
+        n = end = 0
+        while end < len(kept):
+            copy(kept, end, data, n * size, size)
+            end += size * mask[np.uint64(n)]
+            n += 1
+
+    return _compile(compress, (_BYTES, _MASK, types.uint8[::1]), size)
