@@ -1,1 +1,133 @@
-"""formats"""
+"""Recordings on disk: `read` and `write` whole ones, or stream with `reading` and `writing`."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from spikesieve.errors import InputError
+from spikesieve.events import Events, Sensor, check_events, in_time_order, make_events
+from spikesieve.files import atomic
+from spikesieve.formats import registry
+from spikesieve.formats.base import BLOCK, NO_HINTS, Hints, Reader, Writer, stated_sensor
+from spikesieve.formats.registry import FORMATS, SUFFIXES
+
+__all__ = [
+    "FORMATS",
+    "NO_HINTS",
+    "SUFFIXES",
+    "DamageWarning",
+    "Hints",
+    "Reader",
+    "Recording",
+    "Writer",
+    "read",
+    "reading",
+    "write",
+    "writing",
+]
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class DamageWarning(UserWarning):
+    """A file was read as far as it could be."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    events: Events
+    width: int | None = None
+    height: int | None = None
+    format: str | None = field(default=None, kw_only=True)
+    """The format that it was read from."""
+
+    @property
+    def sensor(self) -> Sensor | None:
+        unknown = self.width is None and self.height is None
+        return None if unknown else stated_sensor(self.width, self.height)
+
+
+def read(
+    path: PathLike,
+    *,
+    format: str | None = None,
+    sensor: tuple[int, ...] | None = None,
+    time_unit: str | None = None,
+    columns: str | None = None,
+    camera: int | None = None,
+) -> Recording:
+    """A file's events, in its own order and the `EVENT` layout.
+
+    The options say what the file leaves open: its `format`, its `sensor` as (width, height), the
+    `time_unit` and the order of `columns` in a table, and which `camera` of a stereo pair.
+    """
+    size = None if sensor is None else stated_sensor(*sensor[:2])
+    hints = Hints(format=format, sensor=size, time_unit=time_unit, columns=columns, camera=camera)
+    with reading(path, hints) as reader:
+        events = reader.whole()
+    for note in reader.notes:
+        warnings.warn(f"{path}: {note}", DamageWarning, stacklevel=2)
+    return Recording(events, *reader.sensor or (None, None), format=reader.format)
+
+
+def write(path: PathLike, recording: Recording | Events, *, format: str | None = None) -> None:
+    """Write the events in the format that the suffix stands for, replacing any file at `path`."""
+    if not isinstance(recording, Recording):
+        recording = Recording(recording)
+    events, sensor = recording.events, recording.sensor
+    check_events(events, sensor)
+    chosen = registry.for_output(Path(path).suffix.lower(), format, recording.format)
+    with writing(path, sensor, format=chosen.name) as writer:
+        if writer.ordered:
+            events = in_time_order(events)
+        for start in range(0, len(events), BLOCK):
+            block = events[start : start + BLOCK]
+            writer.write(make_events(x=block["x"], y=block["y"], t=block["t"], p=block["p"] > 0))
+
+
+@contextmanager
+def reading(path: PathLike, hints: Hints = NO_HINTS) -> Iterator[Reader]:
+    name = os.fspath(path)
+    with open(name, "rb") as file:  # noqa: PTH123, as a Path costs a fifth of a small file's time
+        suffix = os.path.splitext(name)[1].lower()  # noqa: PTH122
+        try:
+            if not file.seekable():
+                raise InputError("it is a pipe or a device: save it to a file first")
+            format = registry.identify(suffix, file.peek(registry.HEAD_BYTES), hints.format)
+            reader = registry.load(format.reader)(file, hints, path=name, format=format.name)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        yield reader
+
+
+@contextmanager
+def writing(
+    path: PathLike,
+    sensor: Sensor | None,
+    *,
+    format: str | None = None,
+    source: Reader | None = None,
+) -> Iterator[Writer]:
+    """A writer whose file appears at `path` only when complete.
+
+    If `source` has the same format, its frames, IMU samples and triggers are carried over.
+    """
+    path = Path(path)
+    chosen = registry.for_output(path.suffix.lower(), format, source.format if source else None)
+    same = source if source and source.format == chosen.name else None
+    try:
+        with atomic(path) as partial, partial.open("w+b") as file:
+            writer = registry.load(chosen.writer)(file, sensor, same)
+            try:
+                yield writer
+                writer.finish()
+            finally:
+                writer.release()
+    except OSError as error:
+        if error.errno and (not error.filename or ".partial" in str(error.filename)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+        raise

@@ -1,0 +1,224 @@
+"""What every format's reader and writer share."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO, ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from spikesieve.errors import InputError
+from spikesieve.events import EVENT, MAX_SIDE, Events, Sensor, check_events
+
+#: Events or words handled at a time: enough to hide Python's overhead, few enough to stay in cache.
+BLOCK = 1 << 16
+MAX_HEADER_BYTES = 16 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hints:
+    """What a file may leave open, and its user knows."""
+
+    format: str | None = None
+    sensor: Sensor | None = None
+    time_unit: str | None = None
+    columns: str | None = None
+    camera: int | None = None
+
+
+NO_HINTS = Hints()
+
+
+class Reader(ABC):
+    """One pass over a file's events, in the file's order and in bounded memory."""
+
+    def __init__(self, file: BinaryIO, hints: Hints, *, path: str, format: str) -> None:
+        self.file, self.hints, self.path, self.format = file, hints, path, format
+        self.size = os.fstat(file.fileno()).st_size
+        self.count = 0
+        """Events read so far."""
+        self.others: Counter[str] = Counter()
+        """What else the file has held so far, by kind: frames, triggers and so on."""
+        self.notes: list[str] = []
+        """Faults that were survived, which the user must hear of."""
+        self.cargo: list[Any] | None = None
+        """A writer of the same format puts a list here, to be handed what is not an event."""
+        stated = self._open()
+        self.sensor = hints.sensor or stated
+
+    @abstractmethod
+    def _open(self) -> Sensor | None:
+        """Read the header, and return the sensor's size if it gives one."""
+
+    @abstractmethod
+    def _decode(self) -> Iterator[Events]:
+        """Yield the events in the `EVENT` layout, unchecked."""
+
+    def chunks(self) -> Iterator[Events]:
+        try:
+            for events in self._decode():
+                if len(events):
+                    self._check(events)
+                    self.count += len(events)
+                    yield events
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+
+    def whole(self) -> Events:
+        chunks = list(self.chunks())
+        if len(chunks) == 1 and chunks[0].flags.writeable:
+            return chunks[0]
+        # As bytes, since NumPy copies padded records one field at a time.
+        joined = np.concatenate([np.zeros(0, np.uint8), *(c.view(np.uint8) for c in chunks)])
+        return joined.view(EVENT)
+
+    @property
+    def progress(self) -> float:
+        """The fraction of the file that has been read."""
+        return self.file.tell() / max(self.size, 1)
+
+    def _check(self, events: Events) -> None:
+        width, height = self.sensor or (MAX_SIDE, MAX_SIDE)
+        x, y, t, p = events["x"], events["y"], events["t"], events["p"]
+        if x.max() >= width or y.max() >= height or t.min() < 0 or p.max() > 1:
+            check_events(events, self.sensor, first=self.count)
+
+    def _tally(self, kind: str, count: int | np.integer[Any]) -> None:
+        if count:
+            self.others[kind] += int(count)
+
+    def _note_cut(self, at: int) -> None:
+        self.notes.append(
+            f"cut short: it ends at byte {self.size:,}, and its whole events end at byte {at:,}"
+        )
+
+    def _records(self, dtype: DTypeLike, count: int = BLOCK) -> Iterator[NDArray[Any]]:
+        """The rest of the file, as blocks of fixed-size records."""
+        size = np.dtype(dtype).itemsize
+        while (left := self.size - self.file.tell()) >= size:
+            data = self.file.read(min(count, left // size) * size)
+            if len(data) < size:
+                raise InputError("it shrank while it was being read")
+            yield np.frombuffer(data, dtype, len(data) // size)
+        if left > 0:
+            self._note_cut(self.size - left)
+
+    def _header(self, line: re.Pattern[bytes], last: bytes) -> list[str]:
+        """The text lines that open a binary file. Data may start with the comment mark too."""
+        lines = []
+        while True:
+            start = self.file.tell()
+            text = self.file.readline(1 << 16)
+            if not line.fullmatch(text):
+                break
+            if start > MAX_HEADER_BYTES:
+                raise InputError(f"its header is longer than {MAX_HEADER_BYTES >> 20} MiB")
+            if not text.endswith(b"\n"):
+                raise InputError(f"cut short: it ends at byte {self.size:,}, inside its header")
+            if text.strip().lower() == last.lower():
+                return lines
+            lines.append(text.decode("latin-1").rstrip())
+        self.file.seek(start)
+        return lines
+
+
+class Writer(ABC):
+    """Writes `EVENT` arrays, chunk by chunk."""
+
+    #: Whether what is not an event can come along from a file of the same format.
+    carries: ClassVar[bool] = False
+    #: Whether the format is meant for events in time order.
+    ordered: ClassVar[bool] = False
+
+    def __init__(self, file: BinaryIO, sensor: Sensor | None, source: Reader | None) -> None:
+        """`source` is the reader that the events come from, if it has this writer's format."""
+        self.file, self.sensor, self.source = file, sensor, source
+        self.count = 0
+        self.notes: list[str] = []
+        if source and self.carries:
+            source.cargo = []
+        self._open()
+
+    def _open(self) -> None:  # noqa: B027
+        """Write the header."""
+
+    @abstractmethod
+    def _encode(self, events: Events) -> None: ...
+
+    def finish(self) -> None:  # noqa: B027
+        """Complete the file."""
+
+    def release(self) -> None:  # noqa: B027
+        """Free what was opened, whether the file is complete or not."""
+
+    def write(self, events: Events) -> None:
+        for start in range(0, max(len(events), 1), BLOCK):  # an empty chunk may still bring cargo
+            block = events[start : start + BLOCK]
+            self._encode(block)
+            self.count += len(block)
+
+    def _cargo(self) -> list[Any]:
+        """Take what the source has set aside so far. It may be adding more on another thread."""
+        cargo = self.source.cargo if self.source else None
+        return [cargo.pop(0) for _ in range(len(cargo))] if cargo else []
+
+    def _refuse(self, events: Events, bad: NDArray[np.bool_], limit: str) -> None:
+        if bad.any():
+            n = int(bad.argmax())
+            t, x, y, _ = events[n].item()
+            raise InputError(
+                f"can't write event {self.count + n} (x={x}, y={y}, t={t}): {limit}; "
+                "choose another output format, such as .npy"
+            )
+
+
+def stated_sensor(width: Any, height: Any) -> Sensor:
+    """The size that a header gives, unless it is absurd."""
+    sides = [str(side).strip() for side in (width, height)]
+    if not all(re.fullmatch("[0-9]{1,9}", side) and 1 <= int(side) <= MAX_SIDE for side in sides):
+        raise InputError(
+            f"a sensor of {sides[0][:20]!r} by {sides[1][:20]!r} pixels is impossible: "
+            f"each side must be from 1 to {MAX_SIDE}"
+        )
+    return Sensor(*map(int, sides))
+
+
+def choose_camera(cameras: list[int], hints: Hints) -> int:
+    """Which of a file's event streams to read."""
+    listed = ", ".join(map(str, cameras))
+    if not cameras:
+        raise InputError("it has no event stream")
+    if hints.camera is None and len(cameras) > 1:
+        raise InputError(f"it has event streams {listed}: choose one with --camera (camera=)")
+    if hints.camera is not None and hints.camera not in cameras:
+        raise InputError(f"it has no event stream {hints.camera}, only {listed}")
+    return cameras[0] if hints.camera is None else hints.camera
+
+
+class Unwrapper:
+    """Extends a counter of `bits` bits to 64. A fall of over half its range is a wrap."""
+
+    def __init__(self, bits: int, *, late: int = 0) -> None:
+        """A value up to `late` before the latest wrap is a straggler, and not a leap ahead."""
+        self.range, self.late = 1 << bits, late
+        self.latest: int | None = None
+
+    def __call__(self, counter: NDArray[Any]) -> NDArray[np.int64]:
+        values = counter.astype(np.int64)
+        if not len(values):
+            return values
+        laps, before = divmod(int(values[0]) if self.latest is None else self.latest, self.range)
+        steps = np.diff(values, prepend=before)
+        if steps.min() < -self.range // 2 or steps.max() >= self.range - self.late:
+            turns = (steps < -self.range // 2).astype(np.int64) - (steps >= self.range - self.late)
+            lap = laps + np.cumsum(turns)
+            lap -= np.minimum(np.minimum.accumulate(lap), 0)  # nothing straggles before lap 0
+            values += lap * self.range
+        elif laps:
+            values += laps * self.range
+        self.latest = int(values[-1])
+        return values

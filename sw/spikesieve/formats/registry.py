@@ -1,0 +1,124 @@
+"""The formats, and how a file's name and first bytes choose among them."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from spikesieve.errors import InputError
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    title: str
+    suffixes: tuple[str, ...]
+    signature: bytes | None
+    """A pattern that matches at the start of a file."""
+    reader: str
+    writer: str | None = None
+
+
+_RAW = rb"(?:%%.*\n)*?%% ?(?i:evt %s|format EVT%s)[;\s]"
+_AEDAT = (".aedat", ".aedat2", ".dat")
+
+# Where formats share a suffix, the first is the default.
+FORMATS = {
+    format.name: format
+    for format in (
+        Format("aedat2", "AEDAT 2.0", _AEDAT, rb"#!AER-DAT2\.", "aedat2.Reader"),
+        Format("aedat3", "AEDAT 3.1", (".aedat", ".aedat3"), rb"#!AER-DAT3\.", "aedat3.Reader"),
+        Format(
+            "aedat4",
+            "AEDAT 4",
+            (".aedat4", ".aedat"),
+            rb"#!AER-DAT4\.",
+            "aedat4.Reader",
+            "aedat4.Writer",
+        ),
+        Format("evt2", "EVT2", (".raw",), _RAW % (rb"2\.0", b"2"), "evt2.Reader", "evt2.Writer"),
+        Format(
+            "evt21",
+            "EVT2.1",
+            (".raw",),
+            _RAW % (rb"2\.1", b"21"),
+            "evt21.Reader",
+            "evt21.Writer",
+        ),
+        Format("evt3", "EVT3", (".raw",), _RAW % (rb"3\.0", b"3"), "evt3.Reader", "evt3.Writer"),
+        Format("dat", "DAT", (".dat",), rb"% Data file containing", "dat.Reader"),
+        Format("es", "Event Stream", (".es",), rb"Event Stream[\0-\x08]", "eventstream.Reader"),
+        Format("nmnist", "N-MNIST", (".bin", ".bs2"), None, "nmnist.Reader", "nmnist.Writer"),
+        Format("csv", "CSV", (".csv", ".tsv"), None, "text.Reader", "text.CsvWriter"),
+        Format("txt", "text", (".txt",), None, "text.Reader", "text.Writer"),
+        Format("npy", "NumPy", (".npy",), rb"\x93NUMPY", "npy.Reader", "npy.Writer"),
+        Format("npz", "NumPy archive", (".npz",), rb"PK\x03\x04", "npy.ArchiveReader"),
+        Format("hdf5", "HDF5", (".h5", ".hdf5"), rb"\x89HDF\r\n", "hdf5.Reader", "hdf5.Writer"),
+    )
+}
+SUFFIXES = frozenset(suffix for format in FORMATS.values() for suffix in format.suffixes)
+HEAD_BYTES = 4096
+
+_ALIASES = {"aedat20": "aedat2", "aedat31": "aedat3", "evt20": "evt2", "evt30": "evt3"}
+_ALIASES |= {"bin": "nmnist", "bs2": "nmnist", "text": "txt", "h5": "hdf5", "eventstream": "es"}
+_SIGNATURES = re.compile(
+    b"|".join(
+        b"(?P<%s>%s)" % (name.encode(), format.signature)
+        for name, format in FORMATS.items()
+        if format.signature
+    )
+)
+_BY_SUFFIX = {s: [format for format in FORMATS.values() if s in format.suffixes] for s in SUFFIXES}
+_OPTION = "--format (format=)"
+
+
+@cache
+def load(name: str) -> Any:
+    """A reader's or writer's class. Each is imported on first use, with the libraries it needs."""
+    module, attribute = name.split(".")
+    return getattr(import_module(f"{__package__}.{module}"), attribute)
+
+
+def named(name: str) -> Format:
+    key = re.sub(r"[\W_]", "", name.lower())
+    if (format := FORMATS.get(_ALIASES.get(key, key))) is None:
+        raise InputError(f"{name!r} is no format: choose from {', '.join(FORMATS)}")
+    return format
+
+
+def identify(suffix: str, head: bytes, name: str | None) -> Format:
+    """The format of a file that starts with `head`. Its label and its content must agree."""
+    match = _SIGNATURES.match(head)
+    found = FORMATS[match.lastgroup] if match and match.lastgroup else None
+    labelled = [named(name)] if name else _BY_SUFFIX.get(suffix, [])
+    if found and (found in labelled or not labelled):
+        return found
+    if found:
+        label = labelled[0].title if name else f"what {suffix} stands for"
+        raise InputError(f"it holds {found.title} data, not {label}: pass --format {found.name}")
+    if not head and labelled != [FORMATS["nmnist"]]:  # which has no header, so may be empty
+        raise InputError("it is empty")
+    if name or (labelled and not labelled[0].signature):
+        return labelled[0]
+    if suffix == ".dat" and head.startswith(b"%"):
+        return FORMATS["dat"]
+    if labelled:
+        titles = " or ".join(format.title for format in labelled)
+        raise InputError(
+            f"it has no {titles} header, so it is cut short, corrupt or mislabelled; "
+            f"if it is a bare stream, name its format with {_OPTION}"
+        )
+    raise InputError(f"its format is unknown: name it with {_OPTION}, from {', '.join(FORMATS)}")
+
+
+def for_output(suffix: str, name: str | None, source: str | None) -> Format:
+    """The format to write. Of those that share a suffix, the source's is preferred."""
+    choices = [f for f in ([named(name)] if name else _BY_SUFFIX.get(suffix, [])) if f.writer]
+    if not choices:
+        writable = dict.fromkeys(f.suffixes[0] for f in FORMATS.values() if f.writer)
+        raise InputError(
+            f"{name or suffix or 'a name with no suffix'} can't be written: "
+            f"choose from {', '.join(writable)}"
+        )
+    return next((format for format in choices if format.name == source), choices[0])
