@@ -44,6 +44,8 @@ class Classifier(ABC):
     """If set, a pixel and polarity count once in each step, however many events they have."""
     filter: FilterConfig | None = None
     """The filter that the model was trained behind."""
+    probes: int = 4
+    """About how many variants `near` scores in the time of one `saliency`. Attacks plan by it."""
 
     @abstractmethod
     def scores(self, recordings: Sequence[Events]) -> Scores:
