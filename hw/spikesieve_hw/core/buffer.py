@@ -1,0 +1,63 @@
+"""Where a beat's tag waits for its verdict, and both wait for the consumer."""
+
+from amaranth.hdl import Cat, Module, ShapeLike, Signal, Value
+from amaranth.lib import stream
+from amaranth.lib.data import StructLayout
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import Component, In, Out
+from amaranth.utils import exact_log2
+
+DEPTH = 32
+
+#: `room` takes this long to stop the input, during which more beats can come.
+HEADROOM = 4
+
+UNCHECKED = {"no_rw_check": 1}
+
+
+class Buffer(Component):
+    """Pairs the nth `tag` with the nth `verdict`, and offers them two clocks after the latter.
+
+    A beat has its slot from the clock at which it is `admitted`, so that nothing in between ever
+    has to wait for the consumer. A beat may be admitted only a clock after `room` was high.
+    """
+
+    def __init__(self, *, tag: ShapeLike, verdict: StructLayout) -> None:
+        super().__init__(
+            {
+                "room": Out(1),
+                "admitted": In(1),
+                "tag": In(tag),
+                "judged": In(1),
+                "verdict": In(verdict),
+                "o": Out(stream.Signature(StructLayout({**verdict.members, "tag": tag}))),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        head, middle, tail = (Signal(range(DEPTH), name=n) for n in ("head", "middle", "tail"))
+        vacant = ~self.o.valid | self.o.ready
+        halves = []
+        for name, value, slot, filled in (
+            ("verdicts", self.verdict, middle, self.judged),
+            ("tags", self.tag, head, self.admitted),
+        ):
+            # The next slot is always free, so it is written every clock. What a read of it
+            # returns is never used, and synthesis need not add logic to define it.
+            memory = Memory(shape=len(Value.cast(value)), depth=DEPTH, init=[], attrs=UNCHECKED)
+            m.submodules[name] = memory
+            write, read = memory.write_port(), memory.read_port()
+            m.d.comb += [write.addr.eq(slot), write.data.eq(value), write.en.eq(1)]
+            m.d.comb += [read.addr.eq(tail), read.en.eq(vacant)]
+            with m.If(filled):
+                m.d.sync += slot.eq(slot + 1)
+            halves.append(read.data)
+        m.d.comb += self.o.payload.eq(Cat(halves))
+
+        with m.If(vacant):
+            m.d.sync += self.o.valid.eq(tail != middle)
+            with m.If(tail != middle):
+                m.d.sync += tail.eq(tail + 1)
+        m.d.sync += self.room.eq(~(head - tail)[exact_log2(HEADROOM) : len(head)].all())
+        return m

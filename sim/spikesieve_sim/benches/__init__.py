@@ -1,0 +1,1 @@
+"""cocotb benches. `spikesieve_sim.icarus.simulate` runs them inside the simulator."""
