@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from amaranth.hdl import Cat, Module, Signal
+from amaranth.hdl import Cat, ClockDomain, Module, Signal
 from amaranth.lib.wiring import Component, In, Out
 
 from spikesieve.errors import InputError
@@ -36,6 +36,7 @@ class Timing(NamedTuple):
 class Harness(Component):
     """Registers on all of a component's ports, so that their paths are timed and need no pins."""
 
+    clock: In(1)
     serial: In(1)
 
     def __init__(self, component: Component) -> None:
@@ -44,14 +45,15 @@ class Harness(Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        m.domains.sync = sync = ClockDomain()
         m.submodules.design = self.component
         ports = list(self.component.signature.flatten(self.component))
-        inputs = Cat(value for _, member, value in ports if member.flow == In)
+        inputs = Cat(sync.rst, *(value for _, member, value in ports if member.flow == In))
         outputs = Cat(value for _, member, value in ports if member.flow == Out)
         chain = Signal(len(inputs), reset_less=True)
         captured = Signal(len(outputs), reset_less=True, attrs={"keep": 1})
         m.d.sync += [chain.eq(Cat(self.serial, chain)), captured.eq(outputs)]
-        m.d.comb += inputs.eq(chain)
+        m.d.comb += [sync.clk.eq(self.clock), inputs.eq(chain)]
         return m
 
 

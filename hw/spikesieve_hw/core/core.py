@@ -3,7 +3,7 @@
 from amaranth.hdl import Cat, Const, EnableInserter, Module, Mux, ShapeLike, Signal, Value
 from amaranth.lib import stream
 from amaranth.lib.data import StructLayout
-from amaranth.lib.wiring import Component, In, Member, Out, connect, flipped
+from amaranth.lib.wiring import Component, In, Member, connect, flipped
 
 from spikesieve_hw.core.buffer import Buffer
 from spikesieve_hw.core.locator import Locator
@@ -97,7 +97,7 @@ class Core(Component):
             scrubber.urgent.eq(~running),
         ]
 
-        p = Pipeline(m, reset=("valid", "stamped", "probe", "rewrite"))
+        p = Pipeline(m, reset=("valid", "probe", "rewrite"))
         p.add(**{name: getattr(held, name) for name in CARRIED})
         p.add(valid=running & held.valid)
         self._arbitrate(m, front, held, p)
@@ -166,7 +166,6 @@ class Core(Component):
         swept = Signal.like(held.place)
         m.d.comb += [swept.word.eq(scrubber.word), swept.x.near.eq(-1), swept.y.near.eq(-1)]
         p.step(
-            stamped=scrubber.taken,
             probe=scrubber.probe,
             rewrite=scrubber.rewrite,
             wipe=scrubber.wipe,
@@ -175,7 +174,6 @@ class Core(Component):
             window=Mux(scrubber.taken, held.window, epoch),
             refractory=held.refractory,
         )
-        m.d.comb += stamps.event.eq(p.stamped)
         for name in ("probe", "rewrite", "wipe", "place", "now", "window", "refractory"):
             m.d.comb += getattr(stamps, name).eq(getattr(p, name))
 

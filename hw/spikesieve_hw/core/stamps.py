@@ -13,7 +13,8 @@ from spikesieve_hw.core.pipeline import Pipeline
 class StampMap(Component):
     """Does one of three operations each clock, and never stalls.
 
-    An `event` writes `now` to its own cell, and reads its neighbours. `map_clocks` later, `support`
+    An event, which is a `place` with an own cell, writes `now` there and reads the neighbours.
+    `map_clocks` later, `support`
     has a bit for each that was at most `window` old, and `recent` has one if its own cell was less
     than `refractory` old. Ages must be below three epochs, and the two limits below one.
 
@@ -29,7 +30,6 @@ class StampMap(Component):
         self.banks = Banks(layout, read_first=parameters.has_refractory)
         super().__init__(
             {
-                "event": In(1),
                 "probe": In(1),
                 "rewrite": In(1),
                 "wipe": In(1),
@@ -49,12 +49,12 @@ class StampMap(Component):
         bits = layout.stamp_bits
         p = Pipeline(
             m,
-            reset=("probe", "rewrite", "clash", "own_x", "write"),
+            reset=("probe", "rewrite", "clash"),
             probe=self.probe,
             rewrite=self.rewrite,
             wipe=self.wipe,
             now=self.now,
-            own_x=Mux(self.event, place.x.own, 0),
+            own_x=place.x.own,
             own_y=place.y.own,
             near_x=place.x.near,
             near_y=place.y.near,

@@ -66,7 +66,8 @@ class Timebase(Component):
 
         tick = latest[shift:]
         p.step(
-            far=p.first | p.backwards | p.gap[span_bits:].any() | (p.gap[:span_bits] > span),
+            far=p.first | p.backwards | p.gap[span_bits:].any(),
+            above=p.gap[:span_bits] > span,
             gap=p.gap[:span_bits],
             restart=p.moves & p.backwards & ~p.first,
             small=tick[span_bits:] == 0,
@@ -77,7 +78,8 @@ class Timebase(Component):
         young = Signal()
         still_young = p.small & (young | p.first | p.restart)
         p.hold(young, still_young, when=p.event)
-        p.step(advance=Mux(p.moves, Mux(p.far, span + 1, p.gap), 0), opening=still_young & p.early)
+        shortened = Mux(p.far | p.above, span + 1, p.gap)
+        p.step(advance=Mux(p.moves, shortened, 0), opening=still_young & p.early)
 
         m.d.sync += self.now.eq(self.now + p.advance)
         p.step()

@@ -1,0 +1,111 @@
+"""The core against the model of its port, with random stalls on both sides."""
+
+import random
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cocotb
+from cocotb.clock import Clock
+from cocotb.triggers import RisingEdge
+
+from spikesieve_hw.core.core import VERDICT
+from spikesieve_sim import icarus
+from spikesieve_sim.script import PROGRESS, TAG_BITS, Beat, Job, Reset, expected, pack
+
+
+def willing(stalls: float) -> Iterator[bool]:
+    """One side's handshake signal. It stalls in spells, some long enough to fill any buffer."""
+    while True:
+        chance = random.choice((1 - stalls, 1 - stalls, 1, 1, 0 if stalls else 1))
+        for _ in range(random.randint(1, 150 if chance else 50)):
+            yield random.random() < chance
+
+
+class Bench:
+    def __init__(self, dut: Any, job: Job) -> None:
+        self.dut, self.job = dut, job
+        self.edge = RisingEdge(dut.clk)
+        self.sending, self.taking = willing(job.stalls), willing(job.stalls)
+        self.awaited: deque[tuple[int, Beat, int]] = deque()
+        self.refused: int | None = None
+        self.idle = 0
+
+    async def reset(self) -> None:
+        self.dut.rst.value = 1
+        await self.edge
+        self.dut.rst.value = 0
+        self.awaited.clear()
+        self.refused = None
+
+    async def send(self, number: int, beat: Beat, verdict: int) -> None:
+        dut, parameters = self.dut, self.job.parameters
+        payload, settings = pack(parameters, beat, tag=number)
+        while not next(self.sending):
+            dut.i__valid.value = 0
+            dut.i__payload.value = random.getrandbits(len(dut.i__payload))
+            await self.clock()
+        dut.i__valid.value = 1
+        dut.i__payload.value = payload
+        if parameters.limits:
+            dut.settings.value = settings
+        await self.clock()
+        while not dut.i__ready.value:
+            await self.clock()
+        self.awaited.append((number, beat, verdict))
+
+    async def drain(self) -> None:
+        self.dut.i__valid.value = 0
+        while self.awaited:
+            await self.clock()
+        for _ in range(2 * self.job.parameters.latency):
+            await self.clock()
+
+    async def clock(self) -> None:
+        """Wait for the next edge, and check what the core offers at it."""
+        dut, parameters = self.dut, self.job.parameters
+        dut.o__ready.value = ready = next(self.taking)
+        await self.edge
+        offered = int(dut.o__payload.value) if dut.o__valid.value else None
+        assert self.refused in (None, offered), "the core withdrew or changed a waiting beat"
+        self.refused = None if ready else offered
+        self.idle = self.idle + 1 if offered is None else 0
+        assert self.idle < 2 * parameters.sweep_clocks + 1000, "the core has stopped"
+        if ready and offered is not None:
+            self.check(offered)
+
+    def check(self, offered: int) -> None:
+        assert self.awaited, "the core gave a verdict that nothing asked for"
+        number, beat, verdict = self.awaited.popleft()
+        tag, given = divmod(offered, 1 << VERDICT.size)
+        assert tag == number % (1 << TAG_BITS), f"event {number} was lost or overtaken"
+        if given != verdict:
+            raise AssertionError(
+                f"event {number} (x={beat.x}, y={beat.y}, t={beat.t}): "
+                f"the RTL says {describe(given)}, and the reference {describe(verdict)}"
+            )
+        if number % 256 == 0:
+            Path(PROGRESS).write_text(str(number))
+
+
+def describe(bits: int) -> str:
+    verdict = VERDICT.from_bits(bits)
+    notes = [name for name in ("late", "restart", "outside") if verdict[name]]
+    fate = "keep" if verdict.keep else "drop" if verdict.event else "no event"
+    return ", ".join([fate, *notes])
+
+
+@cocotb.test()
+async def equals_the_reference(dut: Any) -> None:
+    job = icarus.job()
+    bench = Bench(dut, job)
+    dut.i__valid.value = dut.i__payload.value = dut.o__ready.value = 0
+    Clock(dut.clk, 10, "ns").start(start_high=False)
+    await bench.reset()
+    for number, (step, verdict) in enumerate(expected(job.parameters, job.script)):
+        if isinstance(step, Reset):
+            await bench.reset()
+        else:
+            await bench.send(number, step, verdict)
+    await bench.drain()

@@ -1,0 +1,152 @@
+"""What a bench sends to the core's port, and what it must get back."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from amaranth.lib.data import StructLayout
+
+from spikesieve_hw.core import CoreParameters
+from spikesieve_hw.core.core import VERDICT, beat_layout, settings_port
+from spikesieve_sim.port import Port
+
+TAG_BITS = 12
+
+#: The file in which a running bench notes how far it has come.
+PROGRESS = "progress"
+
+
+class Settings(NamedTuple):
+    window_us: int
+    refractory_us: int
+    min_support: int
+    radius: int
+    bypass: bool = False
+
+
+class Beat(NamedTuple):
+    x: int
+    y: int
+    t: int
+    event: bool = True
+    clear: bool = False
+    settings: Settings | None = None
+    """Given if, and only if, the core has limits."""
+
+
+class Reset:
+    """One clock of reset, which loses the beats that are under way."""
+
+
+class Job(NamedTuple):
+    parameters: CoreParameters
+    script: Sequence[Beat | Reset]
+    stalls: float = 0.3
+    """How often each side stalls, in a spell of random stalls."""
+
+
+def pack(parameters: CoreParameters, beat: Beat, *, tag: int) -> tuple[int, int]:
+    """The bits of `i.payload` and of `settings`."""
+    payload = _bits(beat_layout(parameters, TAG_BITS), tag=tag, **beat._asdict())
+    if beat.settings is None:
+        return payload, 0
+    return payload, _bits(settings_port(parameters)["settings"].shape, **beat.settings._asdict())
+
+
+def _bits(layout: StructLayout, **fields: int) -> int:
+    return sum(fields[name] % (1 << field.width) << field.offset for name, field in layout)
+
+
+def expected(
+    parameters: CoreParameters, script: Iterable[Beat | Reset]
+) -> Iterator[tuple[Beat | Reset, int]]:
+    """Each step of a script, with the bits of its verdict."""
+    port = Port(parameters.config, time_bits=parameters.time_width)
+    for step in script:
+        if isinstance(step, Reset) or step.clear:
+            port.clear()
+        if isinstance(step, Reset) or not step.event:
+            yield step, 0
+            continue
+        if step.settings:
+            settings = step.settings._asdict()
+            port.bypass = settings.pop("bypass")
+            port.configure(**settings)
+        yield step, _bits(VERDICT, event=1, **port.judge(step.x, step.y, step.t)._asdict())
+
+
+def stress(parameters: CoreParameters, *, length: int, seed: int) -> list[Beat]:
+    """Beats that dwell on whatever the core could get wrong.
+
+    They cluster at borders and on one pixel. Their gaps lie at and beside the window, the
+    refractory time, the limit for lateness and the ranges of a stamp and of the port's time. Spells
+    in one corner let the rest of the map grow old, and are timed to end when its stamps come round.
+    """
+    rng = random.Random(seed)
+    config, tick = parameters.config, parameters.config.tick_us
+    reach = (parameters.reach.radius + 1) * config.cell
+    settings = _random_settings(parameters, rng)
+    beats: list[Beat] = []
+    x = y = t = 0
+    while len(beats) < length:
+        if rng.random() < 0.05:
+            settings = _random_settings(parameters, rng)
+        if rng.random() < 0.08:
+            x, y = (rng.choice((0, size - 1, rng.randrange(size))) for size in config.sensor)
+        elif rng.random() < 0.8:
+            x = min(max(x + rng.randint(-reach, reach), 0), config.width - 1)
+            y = min(max(y + rng.randint(-reach, reach), 0), config.height - 1)
+        if rng.random() < 0.01:
+            stride = max(parameters.span_ticks, 1)
+            ticks = 4 * parameters.epoch_ticks * rng.randint(1, 2) + rng.randint(-1, 1)
+            far = (x + config.width // 2) % config.width, (y + config.height // 2) % config.height
+            steps = range(stride, ticks, stride)[: length // 8]
+            beats += [Beat(*far, t + step * tick, settings=settings) for step in steps]
+            t += ticks * tick
+        else:
+            t += _random_gap(parameters, settings, rng)
+        beat = Beat(x, y, t, rng.random() > 0.04, rng.random() < 0.004, settings)
+        if rng.random() < 0.02:
+            x_any, y_any = rng.getrandbits(parameters.x_width), rng.getrandbits(parameters.y_width)
+            beat = beat._replace(x=x_any, y=y_any)
+        if beat.clear or rng.random() < 0.002:
+            t = rng.choice((0, -rng.randrange(3 * config.window_us + 1)))
+        beats.append(beat)
+    return [beat._replace(t=beat.t % (1 << parameters.time_width)) for beat in beats[:length]]
+
+
+def _random_settings(parameters: CoreParameters, rng: random.Random) -> Settings | None:
+    if not (limits := parameters.limits):
+        return None
+    return Settings(
+        window_us=rng.choice((0, limits.window_us, rng.randint(0, limits.window_us))),
+        refractory_us=rng.choice((0, limits.refractory_us, rng.randint(0, limits.refractory_us))),
+        min_support=rng.choice((1, 1, 2, 3, rng.randrange(1, (2 * limits.radius + 1) ** 2))),
+        radius=rng.randint(1, limits.radius),
+        bypass=rng.random() < 0.1,
+    )
+
+
+def _random_gap(parameters: CoreParameters, settings: Settings | None, rng: random.Random) -> int:
+    setting, tick = settings or parameters.config, parameters.config.tick_us
+    beside = rng.randint(-1, 1)
+    kind = rng.random()
+    if kind < 0.55:
+        return 0
+    if kind < 0.80:
+        return rng.randint(0, setting.window_us // (4 * setting.min_support) + tick)
+    if kind < 0.80 + 0.16 / setting.min_support:
+        return (rng.choice((setting.window_us, setting.refractory_us)) // tick + beside) * tick
+    if kind < 0.96:
+        return 0
+    return rng.choice(
+        (
+            -rng.randint(1, parameters.late_us // 2),
+            -rng.randint(1, tick + 3),
+            -parameters.late_us + beside,
+            parameters.late_us + beside,
+            (parameters.epoch_ticks * rng.randint(1, 12) + beside) * tick,
+            (1 << rng.randrange(parameters.time_width)) + beside,
+            (1 << parameters.time_width - 1) + beside,
+        )
+    )
