@@ -1,1 +1,1 @@
-"""snn"""
+"""Spiking networks: neurons, layers, training, model files, and other frameworks' models."""

@@ -1,0 +1,58 @@
+"""`--data`, `--model` and `--limit`, which several commands share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from spikesieve.errors import InputError
+
+if TYPE_CHECKING:
+    from spikesieve.datasets import Dataset
+    from spikesieve.snn.classifier import Classifier
+
+Data = Annotated[
+    str | None,
+    Parameter(
+        help="A folder of recordings, a data set's name (nmnist, dvs-gesture, or tonic's), "
+        "a built-in emulated set (digits, gestures), or FILE.py:FUNCTION."
+    ),
+]
+Model = Annotated[str, Parameter(help="A model file, or FILE.py:FUNCTION.")]
+OptionalModel = Annotated[str | None, Parameter(help="A model file, or FILE.py:FUNCTION.")]
+Limit = Annotated[int | None, Parameter(help="Use this many test recordings, the classes in turn.")]
+
+
+def open_model(spec: str, *, load: "Callable[[str], Classifier] | None" = None) -> "Classifier":
+    """`load` reads a model file, for callers that know more kinds than `load_model`."""
+    from spikesieve.datasets.factory import is_factory
+    from spikesieve.snn.storage import load_model
+
+    if is_factory(spec):
+        from spikesieve.snn.adapter import from_factory
+
+        return from_factory(spec)
+    return (load or load_model)(spec)
+
+
+def open_data(
+    spec: str | None, *, model: "Classifier | None" = None, limit: int | None = None
+) -> "Dataset":
+    """The data to test `model` on, or with no model, to train one on. `limit` cuts `test`."""
+    from spikesieve.datasets import load_dataset
+    from spikesieve.progress import note
+    from spikesieve.snn.evaluation import check_fit
+
+    if model is None:
+        data = load_dataset(spec)
+        if not data.has_split:
+            note(f"{data} has no Train and Test folders: a fifth of each class is kept for testing")
+        data = data.for_training()
+    elif spec is None:
+        raise InputError("a given model needs --data: the recordings that it is meant for")
+    else:
+        names = getattr(model, "class_names", None)
+        data = load_dataset(spec, sensor=model.sensor, class_names=names)
+        check_fit(model, data)
+    return replace(data, test=data.test.limit(limit))

@@ -1,0 +1,134 @@
+"""A folder with one subfolder of recordings for each class, as N-MNIST has."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from spikesieve.datasets.split import MAX_CLASSES, Dataset, Split, extent, from_origin
+from spikesieve.errors import InputError
+from spikesieve.events import Events, Sensor, in_time_order
+from spikesieve.formats import SUFFIXES, read
+
+NMNIST_SENSOR = Sensor(34, 34)
+DIGITS = tuple("0123456789")
+PARTS = {
+    "train": ("train", "training"),
+    "validation": ("val", "valid", "validation"),
+    "test": ("test", "testing"),
+}
+
+
+@dataclass(frozen=True)
+class _Files:
+    root: str
+    sensor: Sensor | None
+
+    def __call__(self, name: str) -> Events:
+        path = f"{self.root}/{name}"
+        recording = read(path, sensor=self.sensor)
+        # Each file of N-MNIST's format was cut so that it starts at 0.
+        origin = 0 if recording.format == "nmnist" else None
+        return from_origin(in_time_order(recording.events), origin)
+
+
+def visible(folder: Path) -> list[os.DirEntry[str]]:
+    """A folder's entries in name order, without those that file managers and archivers add."""
+    with os.scandir(folder) as entries:
+        kept = [entry for entry in entries if not entry.name.startswith((".", "__"))]
+    return sorted(kept, key=lambda entry: entry.name)
+
+
+def load_folder(
+    root: Path, *, sensor: Sensor | None = None, class_names: Sequence[str] | None = None
+) -> Dataset:
+    """`root` holds the class folders, or folders such as Train and Test that hold them."""
+    folders = _parts(root)
+    listings = {part: _list_classes(folder) for part, folder in folders.items()}
+    found = sorted({name for listing in listings.values() for name in listing})
+    labels = _labels(found, class_names, root)
+
+    def split(part: str, sensor: Sensor | None) -> Split | None:
+        if part not in listings:
+            return None
+        files = [(labels[name], file) for name, own in listings[part].items() for file in own]
+        files.sort()
+        keys = [file for _, file in files]
+        load = _Files(str(folders[part].absolute()), sensor)
+        return Split(load, keys, _names(keys), (label for label, _ in files))
+
+    part, listing = next(iter(listings.items()))
+    first = read(folders[part] / next(iter(listing.values()))[0])
+    nmnist = first.format == "nmnist" and set(found) <= set(DIGITS)
+    if nmnist and max(first.events[axis].max(initial=0) for axis in "xy") < NMNIST_SENSOR.width:
+        sensor, class_names = NMNIST_SENSOR, DIGITS
+    sensor = first.sensor or sensor or extent(split(part, None) for part in listings)
+
+    named = {label: name for name, label in labels.items()}
+    names = class_names or [named.get(n, str(n)) for n in range(max(named) + 1)]
+    train, validation, test = (split(part, sensor) for part in PARTS)
+    title = root.resolve().name
+    if train and validation and test:
+        parts = {"train": train, "validation": validation, "test": test}
+        return Dataset(name=title, sensor=sensor, class_names=tuple(names), **parts)  # type: ignore[arg-type]
+    *trained, tested = filter(None, (train, validation, test))
+    return Dataset.of(
+        train if trained else None, tested, name=title, sensor=sensor, class_names=tuple(names)
+    )
+
+
+def _parts(root: Path) -> dict[str, Path]:
+    folders = {entry.name.lower(): Path(entry) for entry in visible(root) if entry.is_dir()}
+    parts = {
+        part: folders[name] for part, names in PARTS.items() for name in names if name in folders
+    }
+    return parts or {"test": root}
+
+
+def _list_classes(folder: Path) -> dict[str, list[str]]:
+    listing = {e.name: _list_files(Path(e), e.name) for e in visible(folder) if e.is_dir()}
+    if not listing:
+        raise InputError(f"{folder} has no class folders: put each class's recordings in its own")
+    for name, files in listing.items():
+        if not files:
+            raise InputError(
+                f"the class folder {folder / name} is empty: it has no recording "
+                f"({', '.join(sorted(SUFFIXES))})"
+            )
+    return listing
+
+
+def _list_files(folder: Path, prefix: str) -> list[str]:
+    files = []
+    for entry in visible(folder):
+        if entry.is_dir():
+            files += _list_files(Path(entry), f"{prefix}/{entry.name}")
+        elif _is_recording(entry.name.lower()):
+            files.append(f"{prefix}/{entry.name}")
+    return files
+
+
+def _is_recording(name: str) -> bool:
+    stem, _, suffix = name.rpartition(".")
+    return f".{suffix}" in SUFFIXES and stem not in ("readme", "license", "licence")
+
+
+def _names(files: list[str]) -> list[str]:
+    names: dict[str, str] = {}
+    for file in files:
+        other = names.setdefault(file.rpartition(".")[0], file)
+        if other != file:
+            raise InputError(f"{other} and {file} differ only in their suffix: keep one")
+    return list(names)
+
+
+def _labels(found: list[str], known: Sequence[str] | None, root: Path) -> dict[str, int]:
+    """Folders named by numbers are those classes, so that a subset keeps its labels."""
+    if known and set(found) <= set(known):
+        return {name: known.index(name) for name in found}
+    if all(name.isdecimal() and int(name) < MAX_CLASSES for name in found):
+        return {name: int(name) for name in found}
+    if known and not all(name.isdecimal() for name in known):
+        stranger = next(name for name in found if name not in known)
+        raise InputError(f"{root} has a class {stranger!r}; the model knows {', '.join(known)}")
+    return {name: label for label, name in enumerate(found)}

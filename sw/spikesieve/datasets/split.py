@@ -1,0 +1,181 @@
+"""Labelled recordings that are read when they are needed."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikesieve.errors import InputError
+from spikesieve.events import Events, Sensor, canonical
+from spikesieve.progress import track
+
+Sample: TypeAlias = tuple[Events, int]
+
+MAX_CLASSES = 2**16
+VALIDATION_SHARE = 0.1
+VALIDATION_MOST = 200  # recordings of each class
+
+
+class Split(Sequence[Sample]):
+    """Pairs of an `EVENT` array, in time order and with its origin subtracted, and a label.
+
+    `load` turns a key into events. Both must be picklable for the split to be.
+    """
+
+    def __init__(
+        self,
+        load: Callable[[Any], Events],
+        keys: Iterable[Any],
+        names: Iterable[str],
+        labels: Iterable[int],
+    ) -> None:
+        self._load, self._keys = load, list(keys)
+        self.names = list(names)
+        """Each recording's path within the split, with no suffix."""
+        self.labels: NDArray[np.int64] = np.fromiter(labels, np.int64)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    @overload
+    def __getitem__(self, index: int) -> Sample: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Split": ...
+    def __getitem__(self, index: int | slice) -> "Sample | Split":
+        if isinstance(index, slice):
+            return self.take(range(len(self))[index])
+        return self._load(self._keys[index]), int(self.labels[index])
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (self[n] for n in range(len(self)))
+
+    def take(self, indices: Iterable[int]) -> "Split":
+        indices = list(indices)
+        keys, names = [self._keys[n] for n in indices], [self.names[n] for n in indices]
+        return Split(self._load, keys, names, self.labels[indices])
+
+    def limit(self, count: int | None) -> "Split":
+        """At most `count` recordings: the classes in turn, and each class in name order."""
+        if count is None:
+            return self
+        if count < 1:
+            raise InputError(f"the limit must be at least 1 recording, not {count}")
+        turns = [(turn, n) for members in self._classes() for turn, n in enumerate(members)]
+        return self.take(n for _, n in sorted(turns, key=lambda pair: pair[0])[:count])
+
+    def hold_out(self, share: float, most: int | None = None) -> tuple["Split", "Split"]:
+        """The rest, and the last `share` of each class by name. No class is left empty."""
+        held: set[int] = set()
+        for members in self._classes():
+            count = min(max(round(share * len(members)), 1), most or len(self), len(members) - 1)
+            held.update(members[len(members) - count :])
+        return self.take(n for n in range(len(self)) if n not in held), self.take(sorted(held))
+
+    def _classes(self) -> list[list[int]]:
+        members: dict[int, list[int]] = {}
+        for n in sorted(range(len(self)), key=self.names.__getitem__):
+            members.setdefault(int(self.labels[n]), []).append(n)
+        return [members[label] for label in sorted(members)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    name: str
+    sensor: Sensor
+    class_names: tuple[str, ...]
+    train: Split
+    validation: Split
+    test: Split
+    emulated: bool = False
+    has_split: bool = True
+    """False if the data came as one set. All of it is then `test`, and the other two are empty."""
+
+    @classmethod
+    def of(cls, train: Split | None, test: Split, **fields: Any) -> "Dataset":
+        """Hold the validation recordings out of `train`."""
+        rest, held = (train or test[:0]).hold_out(VALIDATION_SHARE, VALIDATION_MOST)
+        return cls(train=rest, validation=held, test=test, has_split=bool(train), **fields)
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_names)
+
+    def for_training(self) -> "Dataset":
+        """Itself, or if it has no split, with a fifth of each class kept for testing."""
+        if self.has_split:
+            return self
+        train, test = self.test.hold_out(0.2)
+        if not test:
+            raise InputError(f"{self.name} has too few recordings to train on: one in each class")
+        train, validation = train.hold_out(VALIDATION_SHARE, VALIDATION_MOST)
+        return replace(self, train=train, validation=validation, test=test, has_split=True)
+
+    def __str__(self) -> str:
+        return f"{self.name} (emulated)" if self.emulated else self.name
+
+
+def from_origin(events: Events, origin: int | None) -> Events:
+    """Subtract the origin in place from events in time order. None stands for the first event."""
+    if len(events) and origin != 0:
+        events["t"] -= events["t"][0] if origin is None else origin
+    return events
+
+
+def extent(splits: Iterable[Split | None]) -> Sensor:
+    """The smallest sensor that holds every event."""
+    width = height = 1
+    for split in filter(None, splits):
+        for events, _ in track(split, "Finding the sensor's size"):
+            width = max(width, int(events["x"].max(initial=0)) + 1)
+            height = max(height, int(events["y"].max(initial=0)) + 1)
+    return Sensor(width, height)
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    pairs: Any
+    sensor: Sensor | None
+    origin: int | None
+
+    def __call__(self, index: int) -> Events:
+        try:
+            return from_origin(canonical(self.pairs[index][0], self.sensor), self.origin)
+        except InputError as error:
+            raise InputError(f"recording {index}: {error}") from None
+
+
+def as_split(pairs: Any, *, sensor: Sensor | None = None) -> Split:
+    """Wrap any sequence of (events, label), such as a tonic data set. A split is left as it is.
+
+    Time counts from each recording's first event, but from 0 in tonic's N-MNIST and DVS Gesture,
+    where 0 is the true start.
+    """
+    if isinstance(pairs, Split):
+        return pairs
+    if not (hasattr(pairs, "__len__") and hasattr(pairs, "__getitem__")):
+        raise InputError(f"expected a sequence of (events, label), not {type(pairs).__name__}")
+    indices = range(len(pairs))
+    labels = getattr(pairs, "targets", None)
+    if labels is None or len(labels) != len(pairs) or getattr(pairs, "target_transform", None):
+        labels = [_label(pairs[n], n) for n in track(indices, "Reading labels")]
+    numbers = [_class_number(label, n) for n, label in enumerate(labels)]
+    digits = max(5, len(str(len(pairs))))
+    names = (f"{label}/{n:0{digits}d}" for n, label in enumerate(numbers))
+    origin = 0 if type(pairs).__name__ in ("NMNIST", "DVSGesture") else None
+    return Split(_Pairs(pairs, sensor, origin), indices, names, numbers)
+
+
+def _label(pair: Any, index: int) -> Any:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise InputError(f"recording {index} is no pair of events and a label")
+    return pair[1]
+
+
+def _class_number(label: Any, index: int) -> int:
+    number = label.item() if getattr(label, "ndim", None) == 0 else label
+    if not isinstance(number, Integral) or not 0 <= int(number) < MAX_CLASSES:
+        raise InputError(f"recording {index} has the label {label!r}: use class numbers from 0")
+    return int(number)

@@ -1,0 +1,183 @@
+"""A spiking network as a torch module that takes recordings and returns spike counts."""
+
+import json
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+from math import prod
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from spikesieve.edits import Edits
+from spikesieve.events import Events
+from spikesieve.filter.config import FilterConfig
+from spikesieve.snn.architecture import Architecture, Stage
+from spikesieve.snn.circuit import Circuit, Trace
+from spikesieve.snn.classifier import Classifier, Saliency, Scores
+from spikesieve.snn.layers import Dense, Pool
+from spikesieve.snn.surrogate import Surrogate
+from spikesieve.snn.threads import in_shares
+from spikesieve.snn.variants import Variants
+
+
+class Network(nn.Module, Classifier):
+    """`network(recordings)` gives differentiable spike counts, with dropout in training mode.
+
+    The methods of `Classifier` never use dropout. `weights` has one parameter for each layer
+    with neurons; those of pooling layers are fixed.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        *,
+        filter: FilterConfig | None = None,
+        class_names: Sequence[str] | None = None,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self.architecture, self.filter = architecture, filter
+        self.class_names = None if class_names is None else tuple(class_names)
+        self.sensor, self.classes = architecture.sensor, architecture.classes
+        self.step_us = architecture.step_us
+        self.duration_us = int(architecture.binning.edges_us[-1])
+        dense = all(isinstance(stage.synapses, Dense) for stage in architecture.stages)
+        self.probes = 128 if dense else 8
+        generator = torch.Generator().manual_seed(seed)
+        self.weights = nn.ParameterList(
+            self._initial(stage, generator) for stage in architecture.stages
+        )
+        self._cached: tuple[object, Circuit] | None = None
+
+    def _initial(self, stage: Stage, generator: torch.Generator) -> nn.Parameter:
+        neuron = self.architecture.neuron
+        if isinstance(stage.synapses, Pool):
+            return nn.Parameter(torch.tensor([float(neuron.pool_weight)]), requires_grad=False)
+        fan_in = prod(stage.weight_shape) / stage.output.channels
+        bound = 4 * neuron.pool_weight / fan_in**0.5
+        weight = torch.empty(stage.weight_shape).uniform_(-bound, bound, generator=generator)
+        return nn.Parameter(weight)
+
+    def forward(self, recordings: Sequence[Events]) -> Tensor:
+        stages, weights = self.architecture.stages, list(self.weights)
+        kept = [
+            torch.rand(len(recordings), stage.source.size).numpy() >= stage.dropout
+            if self.training and stage.dropout
+            else None
+            for stage in stages
+        ]
+        circuit = Circuit(self.architecture, weights, dropout=self.training)
+        flat = [stage.synapses.flatten(w) for stage, w in zip(stages, weights, strict=True)]
+        return _Counts.apply(circuit, recordings, kept, *flat)
+
+    def scores(self, recordings: Sequence[Events]) -> Scores:
+        circuit, binning = self._circuit(), self.architecture.binning
+        scores = np.empty((len(recordings), self.classes), np.float32)
+
+        def score(share: range) -> None:
+            for n in share:
+                scores[n] = circuit.counts(circuit.run(binning.raster(recordings[n])))
+
+        in_shares(score, len(recordings))
+        return scores
+
+    def spikes(self, events: Events) -> list[NDArray[np.bool_]]:
+        """Each layer's output as (step, neuron), with neurons in the order (y, x, channel)."""
+        circuit = self._circuit()
+        traces = circuit.run(self.architecture.binning.raster(events))
+        return [
+            np.unpackbits(t.outputs.view(np.uint8), 1, bank.neurons, "little").view(np.bool_)
+            for bank, t in zip(circuit.banks, traces, strict=True)
+        ]
+
+    def saliency(
+        self, events: Events, weights: Scores, surrogate: Surrogate | None = None
+    ) -> Saliency:
+        circuit, binning = self._circuit(), self.architecture.binning
+        traces = circuit.run(binning.raster(events), potentials=True)
+        gradient = circuit.backward(traces, weights, surrogate or self.architecture.surrogate)
+        gradient[: binning.first_step] = 0
+        first = circuit.banks[0]
+        if isinstance(first.stage.synapses, Pool):
+            values, block = first.as_tensor(gradient) * first.levels, first.stage.synapses.size
+        else:
+            values, block = first.input_gradient(gradient, rough=True), 1
+        return Saliency(values.contiguous().numpy(), binning.edges_us, block)
+
+    def near(self, events: Events) -> Callable[[Edits], Scores]:
+        return Variants(self._circuit(), events)
+
+    def fingerprint(self) -> str:
+        digest = sha256(json.dumps(self.architecture.to_json()).encode())
+        for bank in self._circuit().banks:
+            digest.update(bank.weights)
+        return digest.hexdigest()
+
+    def _circuit(self) -> Circuit:
+        """The rounded weights, which are kept until the parameters change."""
+        weights = [weight.detach() for weight in self.weights.parameters()]
+        # Fused optimisers and writes through `.data` leave the version alone; a sample shows them.
+        key = [
+            (w.data_ptr(), w._version, w.reshape(-1)[:: w.numel() // 61 | 1].tolist())
+            for w in weights
+        ]
+        if self._cached is None or self._cached[0] != key:
+            self._cached = key, Circuit(self.architecture, weights)
+        return self._cached[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_cached": None}
+
+    def __str__(self) -> str:
+        return str(self.architecture)
+
+
+class _Counts(torch.autograd.Function):
+    """The whole network as one operation on its flat weights. Rounding passes the gradient on."""
+
+    @staticmethod
+    def forward(
+        context: Any,
+        circuit: Circuit,
+        recordings: Sequence[Events],
+        kept: Sequence[NDArray | None],
+        *weights: Tensor,
+    ) -> Tensor:
+        binning = circuit.architecture.binning
+        counts = np.empty((len(recordings), circuit.architecture.classes), np.float32)
+        traces: dict[int, list[Trace]] = {}
+
+        def run(share: range) -> None:
+            for n in share:
+                masks = [None if mask is None else mask[n] for mask in kept]
+                traces[n] = circuit.run(binning.raster(recordings[n]), masks)
+                counts[n] = circuit.counts(traces[n])
+
+        in_shares(run, len(recordings))
+        context.circuit, context.traces = circuit, traces
+        return torch.from_numpy(counts)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        circuit: Circuit = context.circuit
+        architecture, wanted = circuit.architecture, context.needs_input_grad[3:]
+        rows = gradients[0].numpy() / architecture.neuron.weight_step
+
+        def add_up(share: range) -> list[NDArray | None]:
+            totals = [
+                np.zeros(len(bank.weights), np.float32) if needed else None
+                for bank, needed in zip(circuit.banks, wanted, strict=True)
+            ]
+            for n in share:
+                circuit.backward(context.traces[n], rows[n], architecture.surrogate, totals)
+            return totals
+
+        totals, *others = in_shares(add_up, len(rows))
+        for other in others:
+            for total, part in zip(totals, other, strict=True):
+                if total is not None:
+                    total += part
+        return None, None, None, *(None if t is None else torch.from_numpy(t) for t in totals)
