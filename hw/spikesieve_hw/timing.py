@@ -22,6 +22,9 @@ RESOURCES = {
 }
 
 
+SYNTHESIS = {"ecp5": "synth_ecp5 -nowidelut", "ice40": "synth_ice40"}
+
+
 class Timing(NamedTuple):
     fmax_mhz: float
     """The lower of `routed_mhz` and the block RAM's own limit."""
@@ -70,7 +73,7 @@ def measure(
     limit = part.limit_mhz(parameters, speed_grade)
     device = _device(part, speed_grade)
     design = toolchain.netlist(Harness(component), name="top")
-    netlist = toolchain.yosys(design, f"synth_{part.family} -top top; write_json result")
+    netlist = toolchain.yosys(design, f"{SYNTHESIS[part.family]} -top top; write_json result")
     with TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "top.json").write_text(netlist, encoding="utf-8")

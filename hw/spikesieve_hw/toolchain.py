@@ -54,15 +54,21 @@ def netlist(design: Any, *, name: str, ports: Any = None) -> str:
     return rtlil.convert(design, name=name, ports=ports, emit_src=False)
 
 
+def fresh_yosys(source: str, script: str) -> str:
+    """Run a script on RTLIL, and return the file `result` that it writes."""
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "design.il").write_text(source, encoding="utf-8")
+        (folder / "script.ys").write_text(f"read_rtlil design.il; {script}", encoding="utf-8")
+        run("yosys", "-q", "script.ys", cwd=folder)
+        return (folder / "result").read_text(encoding="utf-8")
+
+
 def yosys(source: str, script: str) -> str:
-    """Run a script on RTLIL, and return the file `result` that it writes. Results are cached."""
+    """As `fresh_yosys`, but from the cache if it has been done before."""
     cached = files.cache_folder("yosys") / digest(source, script)
     if not cached.exists():
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            (folder / "design.il").write_text(source, encoding="utf-8")
-            run("yosys", "-q", "-p", f"read_rtlil design.il; {script}", cwd=folder)
-            files.write_text(cached, (folder / "result").read_text(encoding="utf-8"))
+        files.write_text(cached, fresh_yosys(source, script))
     return cached.read_text(encoding="utf-8")
 
 

@@ -36,7 +36,9 @@ class Buffer(Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        head, middle, tail = (Signal(range(DEPTH), name=n) for n in ("head", "middle", "tail"))
+        head = Signal(range(DEPTH))  # the next slot to admit to
+        middle = Signal(range(DEPTH))  # the next to be judged
+        tail = Signal(range(DEPTH))  # the next to be offered
         vacant = ~self.o.valid | self.o.ready
         halves = []
         for name, value, slot, filled in (

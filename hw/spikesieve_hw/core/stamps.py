@@ -70,7 +70,8 @@ class StampMap(Component):
             own_bias=(self.refractory + ~self.now)[:bits],
         )
 
-        stale, overtaken = Signal(layout.banks, reset_less=True), Signal(layout.banks)
+        stale = Signal(layout.banks, reset_less=True)
+        overtaken = Signal(layout.banks)
         own = _cross(p.own_x, p.own_y)
         m.d.sync += overtaken.eq(Mux(p.rewrite, 0, overtaken | Mux(p.clash, own, 0)))
         p.step(write=own | Mux(p.rewrite, stale & ~overtaken, 0))

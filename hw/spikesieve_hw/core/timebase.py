@@ -98,15 +98,17 @@ class Timebase(Component):
         late_us = self.parameters.late_us
         bits = late_us.bit_length()
         change, high = p.change[: bits + 1].as_signed(), p.change[bits:]
-        p.step(near=(high.all() | ~high.any()) & ~p.first, change=change, slack=change + late_us)
+        p.step(ones=high.all(), zeros=~high.any(), change=change, slack=change + late_us)
 
-        behind = Signal(reset_less=True)
+        negative = Signal(reset_less=True)
+        tolerable = Signal(reset_less=True)
+        behind = negative & tolerable
         lead = Signal(range(-late_us, 0), reset_less=True)
-        total = lead + p.change
         # Choosing after the adders, not before them, takes a level of logic out of the loop.
-        still_behind = total[-1] & ~(lead + p.slack)[-1]
-        falls_behind = p.change[-1] & ~p.slack[-1]
-        p.hold(lead, Mux(behind, total, p.change), when=p.event)
-        p.hold(behind, p.near & Mux(behind, still_behind, falls_behind), when=p.event)
+        total = Mux(behind, lead + p.change, p.change)
+        slack = Mux(behind, lead + p.slack, p.slack)
+        p.hold(lead, total, when=p.event)
+        p.hold(negative, total[-1], when=p.event)
+        p.hold(tolerable, Mux((p.ones | p.zeros) & ~p.first, ~slack[-1], 0), when=p.event)
         p.step()
         return behind
