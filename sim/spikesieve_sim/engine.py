@@ -7,6 +7,7 @@ from spikesieve.errors import InputError
 from spikesieve.events import Events, Mask, check_events
 from spikesieve.filter.config import FilterConfig
 from spikesieve_hw.core import CoreParameters
+from spikesieve_hw.core.port import PortClock
 from spikesieve_sim.compiled import CompiledCore
 
 
@@ -52,26 +53,3 @@ class RtlEngine:
         return self._core.run(event=1, clear=clear, x=events["x"], y=events["y"], t=t)["keep"]
 
 
-class PortClock:
-    """A recording's times as the port must see them: it takes half its range for a step back.
-
-    Only gaps that long are shortened, by whole ticks, and they stay longer than any window.
-    """
-
-    def __init__(self, parameters: CoreParameters) -> None:
-        self._shift = parameters.tick_shift
-        self._bits = parameters.time_width
-        self._latest = 0
-        self._skipped = 0
-
-    def follow(self, times: NDArray[np.integer], *, first: int = 0) -> NDArray[np.int64]:
-        """The port's times for the next events. A refusal counts them from `first`."""
-        t = np.concatenate(([self._latest], times.astype(np.int64)))
-        if (back := t[1:] < t[:-1]).any():
-            n = int(back.argmax())
-            raise InputError(f"event {first + n} goes back in time, from {t[n]} to {t[n + 1]} µs")
-        longest = (1 << self._bits - 1 - self._shift) - 1
-        excess = np.maximum(np.diff(t >> self._shift, prepend=t[0] >> self._shift) - longest, 0)
-        skipped = self._skipped + (excess.cumsum() << self._shift)
-        self._latest, self._skipped = int(t[-1]), int(skipped[-1])
-        return (t - skipped)[1:] & (1 << self._bits) - 1

@@ -13,7 +13,8 @@ from spikesieve.progress import meter
 from spikesieve_hw import toolchain
 from spikesieve_hw.core import Core, CoreParameters
 from spikesieve_sim import icarus
-from spikesieve_sim.engine import PortClock
+from spikesieve_hw.core.banks import ecp5_model
+from spikesieve_hw.core.port import PortClock
 from spikesieve_sim.script import PROGRESS, TAG_BITS, Beat, Job
 
 TOP = "core"
@@ -27,7 +28,8 @@ def recorded(parameters: CoreParameters, events: Events) -> list[Beat]:
 
 
 def core_verilog(parameters: CoreParameters) -> str:
-    return toolchain.verilog(Core(parameters, tag=TAG_BITS), name=TOP)
+    core = toolchain.verilog(Core(parameters, tag=TAG_BITS), name=TOP)
+    return core + ecp5_model() if parameters.ram.placed else core
 
 
 def replay(

@@ -8,7 +8,7 @@ from amaranth.lib.data import StructLayout
 
 from spikesieve_hw.core import CoreParameters
 from spikesieve_hw.core.core import VERDICT, beat_layout, settings_port
-from spikesieve_sim.port import Port
+from spikesieve_hw.core.port import Port
 
 TAG_BITS = 12
 
