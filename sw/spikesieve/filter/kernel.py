@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit, types
 from numpy.typing import NDArray
 
-from spikesieve.events import Events, Mask
+from spikesieve.events import Events, Mask, Sensor
 from spikesieve.filter.config import FilterConfig
 from spikesieve.filter.intrinsics import copy, load, support
 
@@ -69,9 +69,17 @@ def plain(events: Events) -> bool:
     return events.flags.c_contiguous and events.dtype.isnative and not events.dtype.hasobject
 
 
-def compress(events: Events, mask: Mask, kept: Events) -> None:
-    """`kept[:] = events[mask]` for `plain` arrays, at about the speed of a copy."""
+def count_ordered(events: Events, sensor: Sensor, since: int) -> int:
+    """The index of the first `plain` event that is invalid, out of order or before `since`."""
+    state = np.zeros(0, bool), np.zeros(0, np.int32), np.array([0, since])
+    return _judge_kernel(events.dtype, 0)(events.view(np.uint8), *state, *sensor, *[0] * 7)
+
+
+def compress(events: Events, mask: Mask, kept: Events | None = None) -> Events:
+    """`events[mask]` for a `plain` array, at about the speed of a copy. `kept` must fit exactly."""
+    kept = np.empty(np.count_nonzero(mask), events.dtype) if kept is None else kept
     _compress_kernel(events.itemsize)(events.view(np.uint8), mask, kept.view(np.uint8))
+    return kept
 
 
 def _compile(function: Callable[..., Any], signature: Any, *variant: int) -> Any:
@@ -89,6 +97,7 @@ def _field(dtype: np.dtype[Any], name: str) -> tuple[int, int]:
 
 @cache
 def _judge_kernel(dtype: np.dtype[Any], radius: int) -> Callable[..., int]:
+    """With a radius of 0, the kernel only checks the events."""
     size = dtype.itemsize
     fields = [number for name in "xytp" for number in _field(dtype, name)]
     x_at, x_bits, y_at, y_bits, t_at, t_bits, p_at, p_bits = fields
@@ -125,6 +134,10 @@ def _judge_kernel(dtype: np.dtype[Any], radius: int) -> Callable[..., int]:
                 break
             if t < latest or p < p_least or p > 1:
                 break
+            if not radius:
+                latest, n = t, n + 1
+                continue
+
             step = (t >> tick_bits) - tick
             latest, tick = t, t >> tick_bits
             now += step if step < forgotten else forgotten

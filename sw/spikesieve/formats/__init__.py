@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, check_events, in_time_order, make_events
+from spikesieve.events import Events, Sensor, check_events, make_events
 from spikesieve.files import atomic
 from spikesieve.formats import registry
 from spikesieve.formats.base import BLOCK, NO_HINTS, Hints, Reader, Writer, stated_sensor
@@ -82,8 +82,6 @@ def write(path: PathLike, recording: Recording | Events, *, format: str | None =
     check_events(events, sensor)
     chosen = registry.for_output(Path(path).suffix.lower(), format, recording.format)
     with writing(path, sensor, format=chosen.name) as writer:
-        if writer.ordered:
-            events = in_time_order(events)
         for start in range(0, len(events), BLOCK):
             block = events[start : start + BLOCK]
             writer.write(make_events(x=block["x"], y=block["y"], t=block["t"], p=block["p"] > 0))

@@ -4,19 +4,23 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from spikesieve.chunks import join
 from spikesieve.errors import InputError
 from spikesieve.events import EVENT, MAX_SIDE, Events, Sensor, check_events
 
 #: Events or words handled at a time: enough to hide Python's overhead, few enough to stay in cache.
 BLOCK = 1 << 16
 MAX_HEADER_BYTES = 16 << 20
+MAX_PACKET_BYTES = 1 << 30
+#: How far a camera's own timestamps may step back.
+JITTER_US = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +39,9 @@ NO_HINTS = Hints()
 
 class Reader(ABC):
     """One pass over a file's events, in the file's order and in bounded memory."""
+
+    unit: str | None = None
+    """The unit of a table's times, once it is known."""
 
     def __init__(self, file: BinaryIO, hints: Hints, *, path: str, format: str) -> None:
         self.file, self.hints, self.path, self.format = file, hints, path, format
@@ -58,7 +65,7 @@ class Reader(ABC):
     def _decode(self) -> Iterator[Events]:
         """Yield the events in the `EVENT` layout, unchecked."""
 
-    def chunks(self) -> Iterator[Events]:
+    def chunks(self) -> Generator[Events, None, None]:
         try:
             for events in self._decode():
                 if len(events):
@@ -70,11 +77,14 @@ class Reader(ABC):
 
     def whole(self) -> Events:
         chunks = list(self.chunks())
-        if len(chunks) == 1 and chunks[0].flags.writeable:
-            return chunks[0]
-        # As bytes, since NumPy copies padded records one field at a time.
-        joined = np.concatenate([np.zeros(0, np.uint8), *(c.view(np.uint8) for c in chunks)])
-        return joined.view(EVENT)
+        alone = len(chunks) == 1 and chunks[0].flags.writeable
+        return chunks[0] if alone else join(chunks, EVENT)
+
+    @property
+    def remarks(self) -> list[str]:
+        """Lines for the user, once the file has been read."""
+        notes = self.notes or ([] if self.count else ["it is empty of events"])
+        return [f"{self.path}: {note}" for note in notes]
 
     @property
     def progress(self) -> float:
@@ -96,6 +106,9 @@ class Reader(ABC):
             f"cut short: it ends at byte {self.size:,}, and its whole events end at byte {at:,}"
         )
 
+    def _cut_header(self) -> InputError:
+        return InputError(f"cut short: it ends at byte {self.size:,}, inside its header")
+
     def _records(self, dtype: DTypeLike, count: int = BLOCK) -> Iterator[NDArray[Any]]:
         """The rest of the file, as blocks of fixed-size records."""
         size = np.dtype(dtype).itemsize
@@ -112,13 +125,13 @@ class Reader(ABC):
         lines = []
         while True:
             start = self.file.tell()
-            text = self.file.readline(1 << 16)
+            text = self.file.readline(MAX_HEADER_BYTES + 1)
             if not line.fullmatch(text):
                 break
-            if start > MAX_HEADER_BYTES:
+            if start + len(text) > MAX_HEADER_BYTES:
                 raise InputError(f"its header is longer than {MAX_HEADER_BYTES >> 20} MiB")
             if not text.endswith(b"\n"):
-                raise InputError(f"cut short: it ends at byte {self.size:,}, inside its header")
+                raise self._cut_header()
             if text.strip().lower() == last.lower():
                 return lines
             lines.append(text.decode("latin-1").rstrip())
@@ -131,8 +144,7 @@ class Writer(ABC):
 
     #: Whether what is not an event can come along from a file of the same format.
     carries: ClassVar[bool] = False
-    #: Whether the format is meant for events in time order.
-    ordered: ClassVar[bool] = False
+    states_sensor: ClassVar[bool] = False
 
     def __init__(self, file: BinaryIO, sensor: Sensor | None, source: Reader | None) -> None:
         """`source` is the reader that the events come from, if it has this writer's format."""
@@ -200,7 +212,7 @@ def choose_camera(cameras: list[int], hints: Hints) -> int:
 
 
 class Unwrapper:
-    """Extends a counter of `bits` bits to 64. A fall of over half its range is a wrap."""
+    """Extends a counter of `bits` bits to 64. A fall of half its range or more is a wrap."""
 
     def __init__(self, bits: int, *, late: int = 0) -> None:
         """A value up to `late` before the latest wrap is a straggler, and not a leap ahead."""
@@ -213,8 +225,8 @@ class Unwrapper:
             return values
         laps, before = divmod(int(values[0]) if self.latest is None else self.latest, self.range)
         steps = np.diff(values, prepend=before)
-        if steps.min() < -self.range // 2 or steps.max() >= self.range - self.late:
-            turns = (steps < -self.range // 2).astype(np.int64) - (steps >= self.range - self.late)
+        if steps.min() <= -self.range // 2 or steps.max() >= self.range - self.late:
+            turns = (steps <= -self.range // 2).astype(np.int64) - (steps >= self.range - self.late)
             lap = laps + np.cumsum(turns)
             lap -= np.minimum(np.minimum.accumulate(lap), 0)  # nothing straggles before lap 0
             values += lap * self.range

@@ -123,8 +123,6 @@ def microseconds(t: NDArray[Any], unit: str) -> NDArray[Any]:
 class TableReader(base.Reader):
     """A reader of columns whose names, types and units vary from file to file."""
 
-    unit: str | None = None
-    """The unit of the file's times, once it is known."""
     off = 0
     """How the file writes an OFF polarity."""
     rows = 0

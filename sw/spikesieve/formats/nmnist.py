@@ -50,8 +50,6 @@ def _check_plausible(times: np.ndarray) -> None:
 
 
 class Writer(base.Writer):
-    ordered = True
-
     def _encode(self, events: Events) -> None:
         t, x, y = events["t"], events["x"], events["y"].astype(np.uint32)
         self._refuse(events, t >> TIME_BITS > 0, "a .bin file holds times below 8.388608 s")

@@ -50,8 +50,9 @@ FORMATS = {
         Format("dat", "DAT", (".dat",), rb"% Data file containing", "dat.Reader"),
         Format("es", "Event Stream", (".es",), rb"Event Stream[\0-\x08]", "eventstream.Reader"),
         Format("nmnist", "N-MNIST", (".bin", ".bs2"), None, "nmnist.Reader", "nmnist.Writer"),
-        Format("csv", "CSV", (".csv", ".tsv"), None, "text.Reader", "text.CsvWriter"),
+        Format("csv", "CSV", (".csv",), None, "text.Reader", "text.CsvWriter"),
         Format("txt", "text", (".txt",), None, "text.Reader", "text.Writer"),
+        Format("tsv", "TSV", (".tsv",), None, "text.Reader"),
         Format("npy", "NumPy", (".npy",), rb"\x93NUMPY", "npy.Reader", "npy.Writer"),
         Format("npz", "NumPy archive", (".npz",), rb"PK\x03\x04", "npy.ArchiveReader"),
         Format("hdf5", "HDF5", (".h5", ".hdf5"), rb"\x89HDF\r\n", "hdf5.Reader", "hdf5.Writer"),
@@ -114,7 +115,8 @@ def identify(suffix: str, head: bytes, name: str | None) -> Format:
 
 def for_output(suffix: str, name: str | None, source: str | None) -> Format:
     """The format to write. Of those that share a suffix, the source's is preferred."""
-    choices = [f for f in ([named(name)] if name else _BY_SUFFIX.get(suffix, [])) if f.writer]
+    labelled = [named(name)] if name else _BY_SUFFIX.get(suffix, [])
+    choices = labelled if all(format.writer for format in labelled) else []
     if not choices:
         writable = dict.fromkeys(f.suffixes[0] for f in FORMATS.values() if f.writer)
         raise InputError(

@@ -1,0 +1,168 @@
+"""The filter for a recording that arrives in chunks."""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Protocol
+
+import numpy as np
+
+from spikesieve.chunks import join
+from spikesieve.errors import InputError
+from spikesieve.events import (
+    EVENT,
+    MAX_TIME,
+    Events,
+    Mask,
+    canonical,
+    check_events,
+    check_layout,
+    in_time_order,
+)
+from spikesieve.filter.config import FilterConfig, duration_text
+from spikesieve.filter.kernel import TimeMap, compress, count_ordered, plain
+
+
+class Engine(Protocol):
+    """What judges the events: the kernel, the simulated gateware or a board."""
+
+    def push(self, events: Events) -> Mask:
+        """Judge the recording's next events, which are valid and in time order."""
+
+    def clear(self) -> None:
+        """Start a new recording."""
+
+
+class SoftwareEngine:
+    def __init__(self, config: FilterConfig) -> None:
+        self.config, self.times = config, TimeMap()
+        self.clear()
+
+    def push(self, events: Events) -> Mask:
+        mask = np.empty(len(events), bool)
+        judged = self.times.judge(events if plain(events) else canonical(events), mask)
+        if judged < len(events):
+            raise InputError(f"event {judged} is invalid or out of order")
+        return mask
+
+    def clear(self) -> None:
+        self.times.restart(self.config)
+
+
+class Sieve:
+    """Gives the same events as `filter_events`, however the recording is cut into chunks.
+
+    Events come back at once, unless `reorder_us` holds them for that long, to sort in any that
+    arrive late. A larger step back in time is refused, and leaves the sieve as it was; with
+    `restart`, it counts as a reset of the camera's clock, and the filter starts afresh there.
+    """
+
+    def __init__(
+        self,
+        config: FilterConfig,
+        *,
+        reorder_us: int = 0,
+        restart: bool = False,
+        engine: Engine | None = None,
+    ) -> None:
+        if not isinstance(reorder_us, Integral) or not 0 <= reorder_us <= MAX_TIME:
+            raise InputError(f"reorder_us must be an integer from 0 up, not {reorder_us!r}")
+        self.config, self.reorder_us, self.restart = config, int(reorder_us), restart
+        self.events_in = self.events_kept = 0
+        self.late = 0
+        """Events that were sorted into place."""
+        self.restarts = 0
+        self._engine = engine or SoftwareEngine(config)
+        self._dtype = EVENT
+        self._held: deque[Events] = deque()  # in time order, within chunks and across them
+        self._latest = 0
+        self._floor = 0  # an event before this time is too late
+
+    def push(self, chunk: Events) -> Events:
+        """Take the next events, and return the kept ones that are due."""
+        check_layout(chunk)
+        if len(chunk) and self.events_in and chunk.dtype != self._dtype:
+            raise InputError(f"the chunks' dtype changed from {self._dtype} to {chunk.dtype}")
+        if len(chunk) or not self.events_in:
+            self._dtype = chunk.dtype
+        chunk = np.ascontiguousarray(chunk)
+        if plain(chunk) and count_ordered(chunk, self.config.sensor, self._latest) == len(chunk):
+            return self._judge(self._advance(chunk))
+
+        check_events(chunk, self.config.sensor, first=self.events_in)
+        kept = []
+        while len(chunk):
+            piece = chunk[: 1 << 16] if self.restart else chunk  # so that many restarts stay cheap
+            t = piece["t"].astype(np.int64)
+            before = np.maximum.accumulate(np.append(self._latest, t[:-1]))
+            too_late = t < np.maximum(before - self.reorder_us, self._floor)
+            end = int(too_late.argmax()) if too_late.any() else len(t)
+            if end < len(t) and not self.restart:
+                raise self._step_back(self.events_in + end, int(t[end]), int(before[end]))
+            self.late += int(np.count_nonzero(t[:end] < before[:end]))
+            kept.append(self._judge(self._advance(in_time_order(piece[:end]))))
+            if end < len(t):
+                kept.append(self.flush())
+                self._engine.clear()
+                self._latest = self._floor = 0
+                self.restarts += 1
+            chunk = chunk[end:]
+        return join(kept, self._dtype)
+
+    def flush(self) -> Events:
+        """Return the kept events of those that were held back. Later ones may still follow."""
+        due, self._held, self._floor = list(self._held), deque(), self._latest
+        return self._judge(due)
+
+    def _step_back(self, n: int, t: int, latest: int) -> InputError:
+        allowed = f", more than {duration_text(self.reorder_us)}" if self.reorder_us else ""
+        return InputError(
+            f"event {n} steps back in time from {latest} to {t} µs{allowed}: if the events are "
+            "unsorted, pass --sort (or raise reorder_us); if the camera's clock was reset, pass "
+            "--restart (restart=True) to restart the filter there"
+        )
+
+    def _advance(self, events: Events) -> list[Events]:
+        """Merge sorted events into those held, and take out all that nothing can precede now."""
+        if not len(events):
+            return []
+        self.events_in += len(events)
+        held, first = self._held, int(events["t"][0])
+        if first < self._latest:
+            overlap = [events]
+            while held and int(held[-1]["t"][-1]) > first:
+                earlier, later = _split(held.pop(), first)
+                overlap.append(later)
+                if len(earlier):
+                    held.append(earlier)
+            events = in_time_order(join(overlap[::-1], self._dtype))
+        self._latest = int(events["t"][-1])
+        self._floor = max(self._floor, self._latest - self.reorder_us)
+        if not self.reorder_us:
+            return [events]
+
+        due = []
+        while held and int(held[0]["t"][0]) <= self._floor:
+            earlier, later = _split(held.popleft(), self._floor)
+            due.append(earlier)
+            if len(later):
+                held.appendleft(later)
+        earlier, later = _split(events, self._floor)
+        if len(later):
+            held.append(join([later], self._dtype))  # a copy: the caller may reuse its array
+        return [*due, earlier]
+
+    def _judge(self, pieces: Sequence[Events]) -> Events:
+        kept = []
+        for events in filter(len, pieces):
+            mask = np.ascontiguousarray(self._engine.push(events))
+            kept.append(compress(events, mask) if plain(events) else events[mask])
+            self.events_kept += len(kept[-1])
+        return kept[0] if len(kept) == 1 else join(kept, self._dtype)
+
+
+def _split(events: Events, t: int) -> tuple[Events, Events]:
+    """The events up to time `t`, and those after."""
+    end = bisect_right(events["t"], t)
+    return events[:end], events[end:]

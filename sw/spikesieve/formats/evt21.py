@@ -1,0 +1,45 @@
+"""Prophesee EVT2.1: an EVT2.0 word above a mask, whose bit n stands for the pixel at x + n."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikesieve.events import Events
+from spikesieve.formats import base, evt2
+from spikesieve.formats.prophesee import TIME_HIGH, Layout, RawWriter
+
+
+def _swap(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    return words << 32 | words >> 32
+
+
+def _time_highs(words: NDArray[np.uint64]) -> int:
+    return int(np.count_nonzero(words & 0xF000_0000_FFFF_FFFF == TIME_HIGH << 60))
+
+
+class Reader(evt2.Reader):
+    layout = Layout("EVT2.1", "<u8", low_bits=6, high_bits=28)
+
+    def _words(self) -> Iterator[NDArray[Any]]:
+        """The IMX636 stores a word's upper half first. Its header says so, if it has one."""
+        stated = self.fields.get("endianness")
+        swapped = stated == "legacy" if stated else None
+        for words in self._records(self.layout.word, base.BLOCK // 2):
+            if swapped is None:
+                swapped = _time_highs(_swap(words)) > _time_highs(words)
+            yield _swap(words) if swapped else words
+
+    def _count(self, words: NDArray[Any], types: NDArray[np.uint8]) -> int:
+        pixels = np.bitwise_count(words.astype(np.uint32)) * (types <= evt2.ON)
+        return int(pixels.sum(dtype=np.uint32))
+
+
+class Writer(RawWriter):
+    layout, version = Reader.layout, "2.1"
+
+    def _pack(self, events: Events) -> NDArray[Any]:
+        words = evt2.pack(events).astype("<u8")
+        pixel = words >> 11 & 31  # a word's x is a multiple of 32
+        return (words ^ pixel << 11) << 32 | np.uint64(1) << pixel

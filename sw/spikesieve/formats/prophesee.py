@@ -1,0 +1,217 @@
+"""What Prophesee's formats share: a text header and, in RAW files, time split over two words."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikesieve.errors import InputError
+from spikesieve.events import EVENT, MAX_TIME, Events, Sensor
+from spikesieve.formats import base
+
+TIME_HIGH, TRIGGER, CONTINUED = 0x8, 0xA, 0xF
+MAX_SIDE = 2048
+#: A first time from here on goes in the header's `t0` line, and not in the words.
+LARGE_OFFSET_US = 1 << 34
+MAX_WRAPS = 1 << 22
+
+# A file opens with a time-high word, whose type is no ASCII: so data never passes as a line.
+_LINE = re.compile(rb"%(?:[ -~]{3}[^\0-\x08\x0e-\x1f]*|[ -~]{2}\r?\n|[ -~]?\r\n)")
+_PLUGINS = {
+    "genx320": Sensor(320, 320),
+    "gen3": Sensor(640, 480),
+    "gen4": Sensor(1280, 720),
+    "imx636": Sensor(1280, 720),
+    "imx646": Sensor(1280, 720),
+    "gen1": Sensor(304, 240),
+}
+_LAYOUT_KEYS = {"evt", "format", "geometry", "width", "height", "endianness", "t0"}
+
+
+def _entry(line: str) -> tuple[str, str]:
+    key, _, value = line[1:].strip().partition(" ")
+    return key.lower(), value.strip()
+
+
+class HeaderReader(base.Reader):
+    def _open(self) -> Sensor | None:
+        self.lines = self._header(_LINE, b"% end")
+        fields = self.fields = dict(map(_entry, self.lines))
+        fields.update(re.findall(r";\s*(\w+)=([^;]*)", fields.get("format", "")))
+        t0 = fields.get("t0", "0")
+        if not re.fullmatch("[0-9]{1,19}", t0) or int(t0) > MAX_TIME:
+            raise InputError(f"its header's t0 of {t0[:30]!r} is no time")
+        self.t0 = int(t0)
+        if "width" in fields and "height" in fields:
+            return base.stated_sensor(fields["width"], fields["height"])
+        if "geometry" in fields:
+            return base.stated_sensor(*fields["geometry"].partition("x")[::2])
+        plugin = fields.get("plugin_name", "").lower()
+        return next((sensor for name, sensor in _PLUGINS.items() if name in plugin), None)
+
+
+class Layout:
+    """The shape of a RAW format's words."""
+
+    def __init__(self, name: str, word: str, *, low_bits: int, high_bits: int) -> None:
+        self.name, self.word = name, np.dtype(word)
+        self.low_bits, self.high_bits = low_bits, high_bits
+        self.type_shift = 8 * self.word.itemsize - 4
+        self.high_shift = self.type_shift - high_bits
+
+
+class RawReader(HeaderReader):
+    layout: ClassVar[Layout]
+    #: The types of word that make up events and their times, and those that hold anything else.
+    event_types: ClassVar[tuple[int, ...]]
+    other_types: ClassVar[tuple[int, ...]]
+
+    @abstractmethod
+    def _count(self, words: NDArray[Any], types: NDArray[np.uint8]) -> int:
+        """How many events the words hold."""
+
+    @abstractmethod
+    def _scan(
+        self, words: NDArray[Any], highs: NDArray[np.int64], events: Events, times: NDArray[Any]
+    ) -> Events:
+        """Fill `events` and return those that are whole. Fill `times` for the other words.
+
+        `highs` holds the time that each time-high word stands for.
+        """
+
+    def _words(self) -> Iterator[NDArray[Any]]:
+        return self._records(self.layout.word)
+
+    def _decode(self) -> Iterator[Events]:
+        layout, partial = self.layout, 0
+        unwrap = base.Unwrapper(layout.high_bits)
+        for words in self._words():
+            types = (words >> layout.type_shift).astype(np.uint8)
+            found = self._types_in(types)
+            if unwrap.latest is None:
+                start = int((types == TIME_HIGH).argmax()) if TIME_HIGH in found else len(words)
+                partial += self._count(words[:start], types[:start])
+                words, types = words[start:], types[start:]
+            counter = words.compress(types == TIME_HIGH) >> layout.high_shift
+            highs = (unwrap(counter & (1 << layout.high_bits) - 1) << layout.low_bits) + self.t0
+            others = words[:0]
+            if found.intersection(self.other_types):
+                other = np.isin(types, self.other_types)
+                others, triggers = words[other], np.count_nonzero(types == TRIGGER)
+                self._tally("triggers", triggers)
+                self._tally("vendor words", len(others) - triggers)
+            events, times = np.zeros(self._count(words, types), EVENT), np.zeros(len(others), "i8")
+            whole = self._scan(words, highs, events, times)
+            partial += len(events) - len(whole)
+            if self.cargo is not None and len(others):
+                self.cargo.append((times, others))
+            yield whole
+        if partial:
+            self.notes.append(
+                f"it starts mid-stream: {partial:,} events with no time or place are skipped"
+            )
+
+    def _types_in(self, types: NDArray[np.uint8]) -> set[int]:
+        present = int(np.bitwise_or.reduce(np.uint16(1) << types))
+        found = {kind for kind in range(16) if present >> kind & 1}
+        if unknown := found.difference(self.event_types, self.other_types):
+            n = int(np.isin(types, list(unknown)).argmax())
+            at = self.file.tell() - (len(types) - n) * self.layout.word.itemsize
+            raise InputError(
+                f"it is corrupt, or not {self.layout.name}: "
+                f"the word at byte {at:,} has the unknown type {types[n]:#x}"
+            )
+        return found
+
+
+class RawWriter(base.Writer):
+    carries = states_sensor = True
+    layout: ClassVar[Layout]
+    version: ClassVar[str]
+
+    @abstractmethod
+    def _pack(self, events: Events) -> NDArray[Any]:
+        """One word for each event."""
+
+    def _spell(
+        self, t: NDArray[np.int64], words: NDArray[Any], starts: NDArray[np.intp]
+    ) -> tuple[NDArray[Any], NDArray[np.intp]]:
+        """The words as stored, and where those at `starts`, which follow a time-high, now begin."""
+        return words, starts
+
+    def _open(self) -> None:
+        self.t0: int | None = None
+        self.high = -1
+        self.waiting = np.zeros(0, np.int64), np.zeros(0, self.layout.word)
+
+    def _encode(self, events: Events) -> None:
+        self._refuse(
+            events,
+            (events["x"] | events["y"]) >= MAX_SIDE,
+            f"{self.layout.name} holds x and y below {MAX_SIDE}",
+        )
+        if not len(events):
+            return
+        t, words = events["t"], self._pack(events)
+        other_t, others = self._due(int(t[-1]))
+        if len(others):
+            places = np.searchsorted(np.maximum.accumulate(t), other_t, "right")
+            places = np.maximum.accumulate(places)
+            t, words = np.insert(t, places, other_t), np.insert(words, places, others)
+        self._emit(t, words)
+
+    def finish(self) -> None:
+        t, others = self._due(None)
+        if len(others):
+            self._emit(t, others)
+        elif self.t0 is None:
+            self._begin(0)
+
+    def _due(self, before: int | None) -> tuple[NDArray[np.int64], NDArray[Any]]:
+        """The carried words that come before a time, which events still to come can't precede."""
+        t, words = map(np.concatenate, zip(self.waiting, *self._cargo(), strict=True))
+        end = len(t) if before is None else np.searchsorted(np.maximum.accumulate(t), before)
+        self.waiting = t[end:], words[end:]
+        return t[:end], words[:end]
+
+    def _begin(self, first: int) -> int:
+        period = 1 << self.layout.low_bits + self.layout.high_bits
+        self.t0 = first - first % period if first >= LARGE_OFFSET_US else 0
+        given = self.source.lines if isinstance(self.source, HeaderReader) else []
+        lines = [line for line in given if _entry(line)[0] not in _LAYOUT_KEYS]
+        lines += [f"% evt {self.version}", f"% format {self.layout.name.replace('.', '')}"]
+        if self.sensor:
+            lines[-1] += ";height={1};width={0}".format(*self.sensor)
+            lines.append("% geometry {}x{}".format(*self.sensor))
+        if self.t0:
+            lines.append(f"% t0 {self.t0}")
+        self.file.write("\n".join([*lines, "% end\n"]).encode("latin-1"))
+        return self.t0
+
+    def _emit(self, t: NDArray[np.int64], words: NDArray[Any]) -> None:
+        layout, top = self.layout, (1 << self.layout.high_bits) - 1
+        t0 = self._begin(int(t[0])) if self.t0 is None else self.t0
+        highs = (t - t0) >> layout.low_bits
+        starts = np.flatnonzero(highs != np.append(self.high, highs[:-1]))
+        highs = np.append(max(self.high, 0), highs[starts])
+        wraps = np.diff(highs >> layout.high_bits)
+        lost = (wraps < 0) | (np.diff(highs) < -(top // 2)) | (np.cumsum(wraps) > MAX_WRAPS)
+        if lost.any():
+            n = int(lost.argmax())
+            raise InputError(
+                f"{layout.name} can't hold the step in time from about "
+                f"{t0 + (int(highs[n]) << layout.low_bits)} to {t[starts[n]]} µs; "
+                "choose another output format, such as .npy"
+            )
+        self.high = int(highs[-1])
+        words, starts = self._spell(t, words, starts)
+        counter = highs[1:] & top
+        if wraps.any():  # readers count a wrap where the counter falls from its top to zero
+            marks = np.repeat(np.arange(len(starts)), 2 * wraps)
+            counter = np.insert(counter, marks, np.tile([top, 0], wraps.sum()))
+            starts = np.insert(starts, marks, starts[marks])
+        marked = counter.astype(layout.word) << layout.high_shift | TIME_HIGH << layout.type_shift
+        self.file.write(np.insert(words, starts, marked).data)

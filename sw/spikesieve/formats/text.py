@@ -1,0 +1,217 @@
+"""Text and CSV: one event on each line, under an optional title, comments and column names."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikesieve.errors import InputError
+from spikesieve.events import MAX_TIME, Events, Sensor
+from spikesieve.formats import base
+from spikesieve.formats.columns import (
+    UNITS_NS,
+    TableReader,
+    find_fields,
+    given_fields,
+    guess_fields,
+)
+
+MAX_LINE = 1 << 16
+MAX_PREAMBLE = 1000
+BLOCK_CHARACTERS = 1 << 20
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.I)
+_UNIT_APART = re.compile(r"\s+(?=[(\[])")
+_GEOMETRY = re.compile(r"\W*geometry\W+(\d+)\D(\d+)\s*|\s*(\d+)[ ,](\d+)\s*")
+_NO_EVENT = re.compile(r"[\s,;|\"\x1a]*([#%].*)?")
+
+
+def _delimiter(line: str) -> str | None:
+    """None stands for any run of spaces and tabs."""
+    line = re.sub(r'"[^"]*"|\[[^]]*]|\([^)]*\)', "", line)
+    return next((mark for mark in ";\t|," if line.count(mark) >= 3), None)
+
+
+def _cells(line: str) -> list[str]:
+    if (delimiter := _delimiter(line)) is None:
+        return _UNIT_APART.sub("", line).split()
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+class Reader(TableReader):
+    def _open(self) -> Sensor | None:
+        self.text = io.TextIOWrapper(self.file, "utf-8-sig", errors="replace")
+        self.fields: dict[str, int] | None = None
+        self.line, self.first, self.latest = 0, "", 0
+        sensor, named, stray = None, False, ""
+        while not self.first and (line := self.text.readline(MAX_LINE)):
+            if "\0" in line or len(line) == MAX_LINE:
+                raise InputError("it is not UTF-8 text: save it as that, or name its --format")
+            cells = _cells(line.lstrip("#% ").rstrip("\n"))
+            if not named and (size := _GEOMETRY.fullmatch(line)):
+                sensor = base.stated_sensor(*filter(None, size.groups()))
+            elif not named and not self.hints.columns and (fields := find_fields(cells)):
+                self.fields, self.names, named = fields, cells, line[0] not in "#%"
+            elif _NO_EVENT.fullmatch(line.rstrip("\n")):
+                pass
+            elif named or sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2:
+                self.first = line
+                break
+            elif len(cells) >= 4 and _delimiter(line):
+                stray = line.strip()
+            else:
+                stray = stray or line.strip()
+            self.line += 1
+            if self.line > MAX_PREAMBLE:
+                raise InputError(f"its first {MAX_PREAMBLE:,} lines hold no event")
+        if stray and not self.first and not self.fields:
+            raise InputError(f"it holds no events, but text such as {stray[:60]!r}")
+        self.delimiter = _delimiter(self.first)
+        self.width = len(_cells(self.first.partition("#")[0].rstrip().rstrip(",;|")))
+        if self.first and self.width < 4:
+            raise InputError(
+                f"line {self.line + 1} has no t, x, y and p: {self.first.strip()[:60]!r}"
+            )
+        if self.fields and (named or len(self.names) == self.width):
+            self._take_names(self.names, self.fields)
+        elif len(_cells(stray)) == self.width and _delimiter(stray) and not self.hints.columns:
+            raise InputError(
+                f"its columns {stray[:60]!r} don't name t, x, y and p: "
+                "give their order with --columns (columns=), as in t,x,y,p"
+            )
+        else:
+            self.fields = None
+        return sensor
+
+    def _blocks(self) -> Iterator[str]:
+        start = self.first
+        while block := start + self.text.read(BLOCK_CHARACTERS):
+            end, start = self.text.readline(MAX_LINE), ""
+            if len(end) == MAX_LINE:
+                raise InputError(f"a line is longer than {MAX_LINE:,} characters")
+            yield block + end
+
+    def _decode(self) -> Iterator[Events]:
+        for block in self._blocks():
+            if self.delimiter != "," and "," in block:
+                block = block.replace(",", ".")
+            if "e" in block or "E" in block:  # booleans, as pandas and spreadsheets write them
+                block = block.lower().replace("true", "1").replace("false", "0")
+            *lines, last = block.split("\n")
+            if not self.fields:
+                self.fields = self._unnamed_fields(lines or [last])
+            if last and self._is_whole(last, lines):
+                lines.append(last)
+            elif not _NO_EVENT.fullmatch(last):
+                self.notes.append(f"cut short: it ends inside line {self.line + len(lines) + 1:,}")
+            self.lines, rows = self._rows(lines)
+            self.line += len(lines)
+            yield self._events({field: rows[field] for field in "txyp"})
+
+    def _unnamed_fields(self, lines: list[str]) -> dict[str, int]:
+        self._tally("unnamed columns", self.width - 4)
+        if self.hints.columns:
+            return given_fields(self.hints.columns, self.width)
+        spread = lines[:: len(lines) // 200 + 1]
+        rows = (self._load([line], float, range(self.width)) for line in spread)
+        good = [row for row in rows if row is not None and len(row)]
+        if not good:
+            return given_fields("txyp", 4)  # to fail on the line that is at fault
+        return guess_fields(np.array(good), ("txyp", "xypt", "xytp"))
+
+    def _load(self, lines: list[str], dtype: Any, columns: Any) -> NDArray[Any] | None:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about input with no rows
+                return np.loadtxt(
+                    lines, dtype, delimiter=self.delimiter, usecols=columns, quotechar='"', ndmin=1
+                )
+        except ValueError:
+            return None
+
+    def _parse(self, lines: list[str]) -> NDArray[Any] | None:
+        """The rows, with whole times as integers so that all their digits count."""
+        assert self.fields
+        for time, rest in (("i8", "i4"), ("f8", "i4"), ("i8", "f8"), ("f8", "f8")):
+            dtype = [(field, time if field == "t" else rest) for field in self.fields]
+            if (rows := self._load(lines, dtype, list(self.fields.values()))) is not None:
+                return rows
+        return None
+
+    def _is_whole(self, last: str, lines: list[str]) -> bool:
+        """Whether a last line with no line end is an event. A cut may shorten its last number."""
+        row, before = self._parse([last]), self._parse(lines[-1:])
+        if row is None or not len(row):
+            return bool(not lines and not self.count)
+        assert self.fields
+        ends_in_time = self.fields["t"] == self.width - 1
+        return not (ends_in_time and before is not None and (row["t"] < before["t"]).any())
+
+    def _rows(self, lines: list[str]) -> tuple[list[str], NDArray[Any]]:
+        """The lines that hold events, and their numbers."""
+        rows = self._parse(lines)
+        if rows is not None and len(rows) == len(lines):
+            return lines, rows
+        filled = {n: line for n, line in enumerate(lines) if not _NO_EVENT.fullmatch(line)}
+        rows = self._parse(list(filled.values()))
+        if rows is not None and len(rows) == len(filled):
+            return list(filled.values()), rows
+        bad = next((n for n, line in filled.items() if self._parse([line]) is None), 0)
+        raise InputError(f"line {self.line + bad + 1:,} is no event: {lines[bad][:60]!r}")
+
+    def _times(self, t: NDArray[Any]) -> NDArray[Any]:
+        times = super()._times(t)
+        if t.dtype.kind == "f":
+            # Where a float is too coarse to decide the rounding, the digits themselves do.
+            assert self.fields
+            assert self.unit
+            scale = UNITS_NS[self.unit] / 1000
+            margin = 0.5 - np.abs((t * scale if scale < 1 else t % 1 * scale) % 1 - 0.5)
+            for n in np.flatnonzero(margin + np.spacing(t) * scale >= 0.5).tolist():
+                cell = self._load([self.lines[n]], str, [self.fields["t"]])
+                assert cell is not None
+                exact = Decimal(cell[0].strip()) * UNITS_NS[self.unit] / 1000
+                times[n] = min(round(exact), MAX_TIME)
+        return times
+
+
+def _digits(values: NDArray[Any], least: int = 1) -> NDArray[np.uint8]:
+    """Each value's digits as a column, with zero bytes for leading zeros beyond `least`."""
+    rows = []
+    while len(rows) < least or values.any():
+        rest = values // 10
+        digits = (values - rest * 10).astype(np.uint8) + ord("0")
+        rows.append(digits if len(rows) < least else digits * (values > 0))
+        values = rest
+    return np.array(rows[::-1])
+
+
+class Writer(base.Writer):
+    """`t x y p` with times in seconds, as the RPG data sets have it."""
+
+    header, delimiter, decimals = "# t[s] x y p\n", " ", 6
+
+    def _open(self) -> None:
+        self.file.write(self.header.encode())
+
+    def _encode(self, events: Events) -> None:
+        def mark(character: str) -> NDArray[np.uint8]:
+            return np.full((1, len(events)), ord(character), np.uint8)
+
+        t = _digits(events["t"], self.decimals + 1)
+        parts = [t[: -self.decimals], mark("."), t[-self.decimals :]] if self.decimals else [t]
+        for name in "xyp":
+            parts += [mark(self.delimiter), _digits(events[name])]
+        self.file.write(np.vstack([*parts, mark("\n")]).T.tobytes().replace(b"\0", b""))
+
+
+class CsvWriter(Writer):
+    """`t,x,y,p` with times in microseconds."""
+
+    header, delimiter, decimals = "t,x,y,p\n", ",", 0

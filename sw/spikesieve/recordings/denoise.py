@@ -1,0 +1,152 @@
+"""The filter from file to file, in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from spikesieve.errors import InputError
+from spikesieve.events import MAX_SIDE, Events, Sensor, in_time_order
+from spikesieve.filter.config import FilterConfig
+from spikesieve.filter.stream import Engine, Sieve, SoftwareEngine
+from spikesieve.formats import NO_HINTS, Hints, Reader, Writer, reading, writing
+from spikesieve.formats.base import BLOCK, JITTER_US
+from spikesieve.progress import track
+from spikesieve.recordings.hot import Pixel
+from spikesieve.recordings.outcome import Outcome
+from spikesieve.recordings.paths import check_outputs, check_plot, pair_folder
+from spikesieve.recordings.stages import Stages
+from spikesieve.recordings.survey import followed, survey
+
+QUEUED_CHUNKS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    config: FilterConfig
+    """The setting. Each file brings its own sensor size."""
+    hints: Hints = NO_HINTS
+    engine: Callable[[FilterConfig], Engine] = SoftwareEngine
+    format: str | None = None
+    """The output's format, where its suffix is not enough."""
+    hot_pixels: bool = False
+    """Find hot pixels in a first pass, and mask them."""
+    mask: tuple[Pixel, ...] = ()
+    reorder_us: int = JITTER_US
+    sort: bool = False
+    restart: bool = False
+    plot: Path | None = None
+    overwrite: bool = False
+
+
+def denoise(source: Path, target: Path, job: Job) -> Outcome:
+    """Filter a file, or every recording in a folder, where a bad file doesn't stop the others."""
+    if job.sort and job.restart:
+        raise InputError("a step back in time can't be both sorted and restarted: choose one")
+    outcome = Outcome(job.config)
+    engine = lru_cache(maxsize=1)(job.engine)
+    if not source.is_dir():
+        if job.plot and job.plot.resolve() == target.resolve():
+            raise InputError(f"{target} can't be both the output and the plot")
+        check_outputs([source], [target, *check_plot(job.plot)], overwrite=job.overwrite)
+        _denoise_file(source, target, job, engine, outcome, show_progress=True)
+        return outcome
+
+    if job.plot:
+        raise InputError("--plot draws one recording, and not a folder")
+    places = pair_folder(source, target, job.format)
+    check_outputs(places, places.values(), overwrite=job.overwrite)
+    for path, new in track(places.items(), f"Filtering {source}"):
+        try:
+            _denoise_file(path, new, job, engine, outcome, show_progress=False)
+        except InputError as error:
+            outcome.failed.append(str(error))
+    return outcome
+
+
+def _denoise_file(
+    source: Path,
+    target: Path,
+    job: Job,
+    engine: Callable[[FilterConfig], Engine],
+    outcome: Outcome,
+    *,
+    show_progress: bool,
+) -> None:
+    with reading(source, job.hints) as reader:
+        # The software maps only the memory that it touches. Gateware is built for one size.
+        unsized = not reader.sensor and job.engine is not SoftwareEngine
+        found = survey(source, job.hints) if unsized or job.hot_pixels or job.plot else None
+        sensor = reader.sensor or Sensor(MAX_SIDE, MAX_SIDE)
+        pixels = set(job.mask)
+        if found and unsized:
+            sensor = Sensor(*(-(-side // 32) * 32 for side in found.extent))
+            pixels = {
+                pixel for pixel in pixels if pixel.x < sensor.width and pixel.y < sensor.height
+            }
+        if found and job.hot_pixels:
+            pixels.update(found.hot_pixels)
+        picture = None
+        if found and job.plot:
+            from spikesieve.recordings.plots import Picture
+
+            picture = Picture(found, job.plot)
+
+        config = replace(job.config, width=sensor.width, height=sensor.height)
+        with writing(target, reader.sensor, format=job.format, source=reader) as writer:
+            stages = Stages(engine(config), config, pixels, picture.add if picture else None)
+            stages.clear()
+            sieve = Sieve(config, reorder_us=job.reorder_us, restart=job.restart, engine=stages)
+            chunks = (
+                followed(reader, f"Filtering {source.name}") if show_progress else reader.chunks()
+            )
+            try:
+                _write(writer, _kept(sieve, _sorted(reader) if job.sort else chunks))
+            except InputError as error:
+                named = str(error).startswith(reader.path)
+                raise InputError(error if named else f"{source}: {error}") from None
+            finally:
+                chunks.close()
+            if picture:
+                picture.save(f"{source.name}: {config}")
+
+    outcome.files += 1
+    outcome.events_in += sieve.events_in
+    outcome.events_kept += sieve.events_kept
+    outcome.pixels_masked += len(pixels)
+    outcome.events_masked += stages.masked
+    outcome.events_reordered += sieve.late
+    outcome.restarts += sieve.restarts
+    outcome.kept_without.update(stages.kept_without)
+    (outcome.left_out if reader.cargo is None else outcome.carried).update(reader.others)
+    if reader.sensor and not job.hints.sensor and not writer.states_sensor:
+        outcome.left_out[f"the sensor's size ({reader.sensor})"] = 1
+    outcome.notes += reader.remarks
+    outcome.notes += [f"{target}: {note}" for note in writer.notes]
+
+
+def _sorted(reader: Reader) -> Iterator[Events]:
+    events = in_time_order(reader.whole())
+    return (events[start : start + BLOCK] for start in range(0, len(events), BLOCK))
+
+
+def _kept(sieve: Sieve, chunks: Iterable[Events]) -> Iterator[Events]:
+    yield from map(sieve.push, chunks)
+    yield sieve.flush()
+
+
+def _write(writer: Writer, chunks: Iterator[Events]) -> None:
+    """Encode and compress on a second thread, once a file is long enough to gain by it."""
+    for events in islice(chunks, 2):
+        writer.write(events)
+    queue: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(1) as pool:
+        for events in chunks:
+            if len(queue) == QUEUED_CHUNKS:
+                queue.popleft().result()
+            queue.append(pool.submit(writer.write, events))
+        for write in queue:
+            write.result()

@@ -1,0 +1,78 @@
+"""What denoising did to one or more files, for a program and for a person."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from spikesieve.filter.config import FilterConfig
+from spikesieve.recordings.survey import others_text
+
+
+def noise_passed(config: FilterConfig, hz: float) -> float:
+    """The fraction of pure noise, at `hz` events a second from each pixel, that finds support."""
+    cells = (2 * config.radius + 1) ** 2 - 1
+    window_s = (config.window_ticks + 0.5) * config.tick_us / 1e6
+    fired = -math.expm1(-hz * config.cell**2 * window_s)
+    return 1 - sum(
+        math.comb(cells, n) * fired**n * (1 - fired) ** (cells - n)
+        for n in range(config.min_support)
+    )
+
+
+@dataclass
+class Outcome:
+    config: FilterConfig
+    """The setting. Its sensor size is that of no particular file."""
+    files: int = 0
+    events_in: int = 0
+    events_kept: int = 0
+    pixels_masked: int = 0
+    events_masked: int = 0
+    events_reordered: int = 0
+    restarts: int = 0
+    kept_without: Counter[str] = field(default_factory=Counter)
+    carried: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+
+    def record(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "config"}
+
+    @property
+    def losses(self) -> list[str]:
+        return [f"Left out: {others_text(self.left_out)}."] if self.left_out else []
+
+    def _share(self, count: int) -> str:
+        return f"{count / self.events_in:.1%}" if self.events_in else "none"
+
+    def __str__(self) -> str:
+        files = f" in {self.files:,} files" if self.files != 1 else ""
+        lines = [
+            f"Kept {self.events_kept:,} of {self.events_in:,} events{files} "
+            f"({self._share(self.events_kept)}) at {self.config}."
+        ]
+        if self.pixels_masked:
+            lines.append(
+                f"Masked {self.pixels_masked:,} pixels first, with {self.events_masked:,} events "
+                f"({self._share(self.events_masked)})."
+            )
+        if self.config.refractory_us:
+            lines.append(
+                f"Without --refractory, {self._share(self.kept_without['refractory_us'])} would be "
+                "kept: on a fast sensor it removes signal."
+            )
+        if self.config.cell > 1:
+            coarse, fine = (noise_passed(c, 1) for c in (self.config, replace(self.config, cell=1)))
+            lines.append(
+                f"Without --cell, {self._share(self.kept_without['cell'])} would be kept: "
+                f"it passes {coarse:.0%} of pure noise at 1 Hz a pixel, and not {fine:.0%}."
+            )
+        if self.events_reordered:
+            lines.append(f"Sorted {self.events_reordered:,} late events into place.")
+        if self.restarts:
+            lines.append(f"Restarted the filter at {self.restarts:,} resets of the clock.")
+        if self.carried:
+            lines.append(f"Carried over: {others_text(self.carried)}.")
+        return "\n".join(lines + self.losses)

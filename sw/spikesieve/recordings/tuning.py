@@ -1,0 +1,187 @@
+"""Help in choosing a setting with no labels: add known noise, and see what each setting removes.
+
+A setting removes the recording's own noise about as often as it removes the added noise. So the
+share of original events that it removes, over the share of added noise that it removes, bounds
+the recording's own noise from above; the lowest bound over all settings is the estimate.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spikesieve.chunks import extent, join
+from spikesieve.errors import InputError
+from spikesieve.events import EVENT, Events, Sensor, in_time_order, make_events
+from spikesieve.filter.batch import keep_mask
+from spikesieve.filter.config import FilterConfig, duration_text
+from spikesieve.formats import NO_HINTS, Hints, reading
+from spikesieve.progress import track
+
+GRID = {
+    "min_support": (1, 2, 4),
+    "radius": (1, 2, 3, 4),
+    "window_us": (100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000, 100_000),
+}
+#: By default, add few enough events to leave the original's support much as it was.
+NOISE_SHARE = 0.1
+LEAST_EVENTS = 100
+MOST_NOISE = 20_000_000
+#: A setting that removes less of the added noise gives too unsteady a bound.
+LEAST_REMOVED = 0.3
+LISTED = 8
+
+
+@dataclass(frozen=True)
+class Trial:
+    config: FilterConfig
+    original_kept: float
+    noise_removed: float
+
+    @property
+    def score(self) -> float:
+        """Zero for doing nothing or removing all. It rises with signal kept plus noise removed."""
+        return self.original_kept + self.noise_removed - 1
+
+    @property
+    def flags(self) -> str:
+        config = self.config
+        support = f" --min-support {config.min_support}" if config.min_support > 1 else ""
+        return f"--radius {config.radius} --window {duration_text(config.window_us)}{support}"
+
+
+@dataclass(frozen=True)
+class Tuning:
+    trials: list[Trial]
+    events: int
+    noise_events: int
+    noise_hz: float
+    notes: list[str]
+
+    @property
+    def best(self) -> Trial:
+        return max(self.trials, key=lambda trial: trial.score)
+
+    @property
+    def own_noise(self) -> float | None:
+        """The share of the original that is likely to be noise."""
+        bounds = [
+            (1 - trial.original_kept) / trial.noise_removed
+            for trial in self.trials
+            if trial.noise_removed >= LEAST_REMOVED
+        ]
+        return min([*bounds, 1]) if bounds else None
+
+    def signal_kept(self, trial: Trial) -> float | None:
+        """The share of the original's signal that is likely to be kept."""
+        noise = self.own_noise
+        if noise is None or noise > 0.95:
+            return None
+        return min(
+            max((trial.original_kept - noise * (1 - trial.noise_removed)) / (1 - noise), 0), 1
+        )
+
+    def record(self) -> dict[str, Any]:
+        def row(trial: Trial) -> dict[str, Any]:
+            return {name: getattr(trial.config, name) for name in GRID} | {
+                "original_kept": trial.original_kept,
+                "noise_removed": trial.noise_removed,
+                "signal_kept": self.signal_kept(trial),
+            }
+
+        return {
+            "events": self.events,
+            "noise_events": self.noise_events,
+            "noise_hz": self.noise_hz,
+            "own_noise": self.own_noise,
+            "best": row(self.best),
+            "settings": list(map(row, self.trials)),
+        }
+
+    def __str__(self) -> str:
+        noise = self.own_noise
+        lines = [
+            f"Added {self.noise_events:,} noise events ({self.noise_hz:.3g} Hz a pixel) "
+            f"to {self.events:,} of the recording's.",
+            "No setting removes enough of them to tell how much of the original is noise."
+            if noise is None
+            else f"Up to {noise:.0%} of the original is itself likely to be noise.",
+            "",
+            f"{'setting, best first':<44} noise removed  original kept  signal kept",
+        ]
+        for trial in sorted(self.trials, key=lambda trial: -trial.score)[:LISTED]:
+            signal = self.signal_kept(trial)
+            lines.append(
+                f"{trial.flags:<44}{trial.noise_removed:>14.1%}{trial.original_kept:>15.1%}"
+                f"{'?' if signal is None else f'{signal:.1%}':>13}"
+            )
+        return "\n".join(lines)
+
+
+def tune_file(path: Path, hints: Hints = NO_HINTS, *, limit: int, **options: Any) -> Tuning:
+    """`tune` on a file's first `limit` events."""
+    if limit < LEAST_EVENTS:
+        raise InputError(f"the limit must be at least {LEAST_EVENTS} events, not {limit}")
+    with reading(path, hints) as reader:
+        chunks = []
+        for chunk in reader.chunks():
+            chunks.append(chunk)
+            if reader.count >= limit:
+                break
+    events = join(chunks, EVENT)[:limit]
+    tuning = tune(events, reader.sensor or extent(events, Sensor(1, 1)), **options)
+    tuning.notes.extend(reader.remarks)
+    return tuning
+
+
+def tune(
+    events: Events,
+    sensor: Sensor,
+    *,
+    fixed: Mapping[str, Any] | None = None,
+    noise_hz: float | None = None,
+    seed: int = 0,
+) -> Tuning:
+    """Try each setting of `GRID` on `EVENT` events, with the config's `fixed` fields held."""
+    events, fixed = in_time_order(events), fixed or {}
+    if len(events) < LEAST_EVENTS or events["t"][0] == events["t"][-1]:
+        raise InputError(f"tuning needs {LEAST_EVENTS} or more events, at different times")
+    first, last = int(events["t"][0]), int(events["t"][-1])
+    pixel_seconds = sensor.width * sensor.height * (last - first) / 1e6
+    wanted = (
+        max(NOISE_SHARE * len(events), LEAST_EVENTS)
+        if noise_hz is None
+        else noise_hz * pixel_seconds
+    )
+    if not LEAST_EVENTS <= wanted <= MOST_NOISE:
+        raise InputError(
+            f"for this recording, the noise must be from {LEAST_EVENTS / pixel_seconds:.3g} "
+            f"to {MOST_NOISE / pixel_seconds:.3g} Hz a pixel"
+        )
+    if seed < 0:
+        raise InputError(f"the seed must not be negative, and is {seed}")
+    count, random = round(wanted), np.random.default_rng(seed)
+    x, y, p = (random.integers(end, size=count) for end in (*sensor, 2))
+    noise = make_events(x=x, y=y, p=p, t=random.integers(first, last, count, endpoint=True))
+    # Shuffled among equal times, so that neither kind always comes second and finds more support.
+    mixed = join([events, noise], EVENT)
+    places = np.searchsorted(events["t"].copy(), noise["t"], "left")
+    ties = np.searchsorted(events["t"].copy(), noise["t"], "right") - places
+    rank = np.append(np.arange(len(events)), places + random.integers(ties + 1) - 0.5)
+    order = np.lexsort((rank, mixed["t"]))
+    mixed, added = mixed.take(order), order >= len(events)
+
+    axes = {name: (fixed[name],) if name in fixed else values for name, values in GRID.items()}
+    settings = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    possible = [s for s in settings if s["min_support"] < (2 * s["radius"] + 1) ** 2] or settings
+    trials = []
+    for setting in track(possible, "Trying settings"):
+        config = FilterConfig(width=sensor.width, height=sensor.height, **{**fixed, **setting})
+        kept = keep_mask(mixed, config)
+        noise_kept = int(np.count_nonzero(kept & added))
+        original_kept = int(np.count_nonzero(kept)) - noise_kept
+        trials.append(Trial(config, original_kept / len(events), 1 - noise_kept / count))
+    return Tuning(trials, len(events), count, count / pixel_seconds, [])
