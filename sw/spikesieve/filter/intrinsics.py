@@ -1,4 +1,4 @@
-"""What the kernels need and numba lacks: unaligned access to records, and vector compares.
+"""What the kernels need and numba lacks: unaligned access to records, and rows as vectors.
 
 The vectors are LLVM's portable ones, so they become SSE, AVX2, AVX-512 or NEON as the CPU allows.
 Numba's disk cache doesn't watch this file: after a change here, touch `kernel.py`.
@@ -18,8 +18,20 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: 
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
 
+def _rows(context: Any, builder: Any, kind: Any, values: Any, reach: int, vector: Any) -> list[Any]:
+    """The address of each row in the square around a cell."""
+    stamps, centre, pitch = values[:3]
+    steps = (
+        builder.sub(builder.mul(pitch, I64(dy)), I64(reach)) for dy in range(-reach, reach + 1)
+    )
+    return [
+        _address(context, builder, kind, stamps, builder.add(centre, step), vector)
+        for step in steps
+    ]
+
+
 def _splat(builder: Any, value: Any, vector: Any) -> Any:
-    first = builder.insert_element(vector(ir.Undefined), value, I32(0))
+    first = builder.insert_element(vector(ir.Undefined), builder.trunc(value, I32), I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(I32, vector.count)(None))
 
 
@@ -55,19 +67,36 @@ def support(_: Any, stamps: Any, centre: Any, pitch: Any, oldest: Any, radius: A
     """
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        array, centre, pitch, oldest = values[:4]
         reach = radius.literal_value
         lanes = 1 << (2 * reach).bit_length()
-        vector, flags = ir.VectorType(I32, lanes), ir.IntType(lanes)
-        limit = _splat(builder, builder.trunc(oldest, I32), vector)
-        total = I64(0)
-        for dy in range(-reach, reach + 1):
-            left = builder.add(centre, builder.sub(builder.mul(pitch, I64(dy)), I64(reach)))
-            row = builder.load(_address(context, builder, stamps, array, left, vector), align=4)
-            recent = builder.bitcast(builder.icmp_signed(">=", row, limit), flags)
-            wanted = (1 << 2 * reach + 1) - 1 - (1 << reach if dy == 0 else 0)
-            recent = builder.and_(builder.zext(recent, I64), I64(wanted))
-            total = builder.add(total, builder.ctpop(recent))
-        return total
+        vector = ir.VectorType(I32, lanes)
+        too_old = _splat(builder, builder.sub(values[3], I64(1)), vector)
+        total = vector(None)
+        for n, row in enumerate(_rows(context, builder, stamps, values, reach, vector)):
+            # The sign of a difference, since a compare would leave the vector unit for each row.
+            recent = builder.lshr(
+                builder.sub(too_old, builder.load(row, align=4)), vector([31] * lanes)
+            )
+            if n == reach:
+                recent = builder.and_(recent, vector([int(lane != reach) for lane in range(lanes)]))
+            total = builder.add(total, recent)
+        total = builder.and_(total, vector([-(lane <= 2 * reach) for lane in range(lanes)]))
+        add = builder.module.declare_intrinsic(
+            f"llvm.vector.reduce.add.v{lanes}i32", (), ir.FunctionType(I32, [vector])
+        )
+        return builder.zext(builder.call(add, [total]), I64)
 
     return types.int64(stamps, types.int64, types.int64, types.int64, radius), build
+
+
+@intrinsic(prefer_literal=True)
+def fill(_: Any, stamps: Any, centre: Any, pitch: Any, stamp: Any, radius: Any) -> Any:
+    """Set every stamp in the square around `centre`."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        vector = ir.VectorType(I32, 2 * radius.literal_value + 1)
+        filled = _splat(builder, values[3], vector)
+        for row in _rows(context, builder, stamps, values, radius.literal_value, vector):
+            builder.store(filled, row, align=4)
+
+    return types.void(stamps, types.int64, types.int64, types.int64, radius), build

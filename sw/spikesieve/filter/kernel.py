@@ -1,8 +1,11 @@
 """The compiled filter: one kernel for each radius and record layout, cached on disk.
 
-The map holds 32-bit stamps of a clock of its own, which follows the events' ticks but shortens
-every gap to just over the longest time that the filter looks back. So times may be any size, and
-one step of the clock forgets everything without touching the map.
+There are two ways to find support. The general one keeps when each cell fired, and counts the
+recent cells around an event. Where one neighbour is enough and nothing is refractory, each event
+stamps the cells around it instead, and looks only at its own: that is twice as fast.
+
+The map holds 32-bit stamps: ticks plus an offset, which moves whenever they would overflow. So
+times may be any size, and a step of the offset forgets everything without touching the map.
 """
 
 from collections.abc import Callable
@@ -15,7 +18,7 @@ from numpy.typing import NDArray
 
 from spikesieve.events import Events, Mask, Sensor
 from spikesieve.filter.config import FilterConfig
-from spikesieve.filter.intrinsics import copy, load, support
+from spikesieve.filter.intrinsics import copy, fill, load, support
 
 LAST_STAMP = 2**31 - 1
 
@@ -24,7 +27,7 @@ _MASK = types.Array(types.boolean, 1, "C", readonly=True)
 
 
 class TimeMap:
-    """The filter's state: when each cell last fired."""
+    """The filter's state: a stamp for each cell."""
 
     def __init__(self) -> None:
         self._stamps = np.zeros(0, np.int32)
@@ -36,12 +39,13 @@ class TimeMap:
 
     def restart(self, config: FilterConfig) -> None:
         """Forget every event, and take on a setting."""
-        radius = self._radius = config.radius
+        radius = config.radius
         pitch = config.columns + radius  # one margin serves the end of a row and the next start
         size = (config.rows + 2 * radius) * pitch + 4 * radius
         if size > len(self._stamps):
             self._stamps = np.zeros(size, np.int32)
         window, refractory = config.window_ticks, config.refractory_ticks
+        self._variant = radius, config.min_support > 1 or refractory > 0
         self._setting = (
             config.width,
             config.height,
@@ -60,7 +64,7 @@ class TimeMap:
 
         `events` must be `plain`.
         """
-        kernel = _judge_kernel(events.dtype, self._radius)
+        kernel = _judge_kernel(events.dtype, *self._variant)
         return kernel(events.view(np.uint8), mask, self._stamps, self._clock, *self._setting)
 
 
@@ -72,7 +76,7 @@ def plain(events: Events) -> bool:
 def count_ordered(events: Events, sensor: Sensor, since: int) -> int:
     """The index of the first `plain` event that is invalid, out of order or before `since`."""
     state = np.zeros(0, bool), np.zeros(0, np.int32), np.array([0, since])
-    return _judge_kernel(events.dtype, 0)(events.view(np.uint8), *state, *sensor, *[0] * 7)
+    return _judge_kernel(events.dtype, 0, False)(events.view(np.uint8), *state, *sensor, *[0] * 7)
 
 
 def compress(events: Events, mask: Mask, kept: Events | None = None) -> Events:
@@ -96,7 +100,7 @@ def _field(dtype: np.dtype[Any], name: str) -> tuple[int, int]:
 
 
 @cache
-def _judge_kernel(dtype: np.dtype[Any], radius: int) -> Callable[..., int]:
+def _judge_kernel(dtype: np.dtype[Any], radius: int, counting: bool) -> Callable[..., int]:
     """With a radius of 0, the kernel only checks the events."""
     size = dtype.itemsize
     fields = [number for name in "xytp" for number in _field(dtype, name)]
@@ -122,7 +126,7 @@ def _judge_kernel(dtype: np.dtype[Any], radius: int) -> Callable[..., int]:
         now, latest = clock[0], clock[1]
         if latest < 0:
             now, latest = now + forgotten, 0
-        tick = latest >> tick_bits
+        offset = now - (latest >> tick_bits)
         origin = radius * pitch + radius
         n, count = 0, len(data) // size
         while n < count:
@@ -138,28 +142,39 @@ def _judge_kernel(dtype: np.dtype[Any], radius: int) -> Callable[..., int]:
                 latest, n = t, n + 1
                 continue
 
-            step = (t >> tick_bits) - tick
-            latest, tick = t, t >> tick_bits
-            now += step if step < forgotten else forgotten
-            if now > LAST_STAMP:
-                shift, now, old = now - forgotten, forgotten, 0
-                while old < len(stamps):
-                    if stamps[old]:  # pages that no event has touched stay unmapped
-                        stamps[old] = stamps[old] - shift if stamps[old] > shift else 0
-                    old += 1
+            tick = t >> tick_bits
+            now = tick + offset
+            if np.uint64(now) > np.uint64(LAST_STAMP):
+                # Shorten the gap to what forgets all. Only if that is not enough, move the map.
+                before = latest >> tick_bits
+                now = before + offset + (tick - before if tick - before < forgotten else forgotten)
+                if now > LAST_STAMP:
+                    shift, now, old = now - forgotten, forgotten, 0
+                    while old < len(stamps):
+                        if stamps[old]:  # pages that no event has touched stay unmapped
+                            stamps[old] = stamps[old] - shift if stamps[old] > shift else 0
+                        old += 1
+                offset = now - tick
 
             cell = origin + (y >> cell_bits) * pitch + (x >> cell_bits)
-            found = support(stamps, cell, pitch, now - window, radius)
-            rested = now - stamps[np.uint64(cell)] >= refractory
-            mask[np.uint64(n)] = ((found >= min_support) | (tick <= open_until)) & rested
-            stamps[np.uint64(cell)] = now
-            n += 1
+            own = stamps[np.uint64(cell)]
+            if counting:
+                enough = support(stamps, cell, pitch, now - window, radius) >= min_support
+                mask[np.uint64(n)] = (enough | (tick <= open_until)) & (now - own >= refractory)
+                stamps[np.uint64(cell)] = now
+            else:
+                mask[np.uint64(n)] = (now - own <= window) | (tick <= open_until)
+                fill(stamps, cell, pitch, now, radius)
+                stamps[np.uint64(cell)] = own
+            latest, n = t, n + 1
         if n:
-            clock[0], clock[1] = now, latest
+            clock[0], clock[1] = (latest >> tick_bits) + offset, latest
         return n
 
     state = (types.boolean[::1], types.int32[::1], types.int64[::1])
-    return _compile(judge, (_BYTES, *state, *[types.int64] * 9), radius, size, *fields)
+    return _compile(
+        judge, (_BYTES, *state, *[types.int64] * 9), radius, int(counting), size, *fields
+    )
 
 
 @cache
