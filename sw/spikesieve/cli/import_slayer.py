@@ -24,10 +24,11 @@ def command(
     neuron
         The neuron that the weights are for (default: loihi, or what a state dict shows).
     """
-    from spikesieve.snn.neurons import SRM, Loihi
+    from spikesieve.snn.neurons import NEURONS
     from spikesieve.snn.slayer import import_slayer
-    from spikesieve.snn.storage import save_model
+    from spikesieve.snn.storage import check_writable, save_model
 
-    model = import_slayer(folder, neuron=neuron and {"loihi": Loihi, "srm": SRM}[neuron]())
+    check_writable(out)
+    model = import_slayer(folder, neuron=NEURONS[neuron]() if neuron else None)
     save_model(model, out)
     emit({"network": str(model), "model": out}, f"Wrote {out}: {model}", as_json=json)

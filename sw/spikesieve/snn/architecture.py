@@ -84,6 +84,11 @@ class Architecture:
     def classes(self) -> int:
         return self.stages[-1].output.size
 
+    @property
+    def dense(self) -> bool:
+        """Whether it has neither convolution nor pooling."""
+        return all(isinstance(stage.synapses, Dense) for stage in self.stages)
+
     def _place_layers(self) -> Iterator[Stage]:
         source, kept = Volume(2, self.sensor.height, self.sensor.width), 1.0
         for layer in self.layers:

@@ -1,6 +1,7 @@
 """From events to the binary input of a network."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ class Binning:
     first_step: int
     steps: int
 
-    @property
+    @cached_property
     def edges_us(self) -> NDArray[np.int64]:
         """The first time of each step, and the first time that is too late."""
         step = np.arange(self.steps + 1)

@@ -165,19 +165,28 @@ def count(raster: Raster, counts: NDArray) -> None:
 
 
 @inlined
-def _bump(shape: int, x: float32) -> float32:
-    one = float32(1)
-    if shape == 0:
-        # exp(−x) as (exp(−x / 32))³², since a call to the maths library would not vectorise.
-        y = min(x * float32(1 / 32), one)
-        e = float32(1 / 24) - y * float32(1 / 120)
-        e = one - y * (one - y * (float32(1 / 2) - y * (float32(1 / 6) - y * e)))
-        for _ in range(5):
-            e *= e
-        return e
-    if shape == 3:
-        return max(one - x, float32(0))
-    return one / (one + x * (x + float32(2 if shape == 1 else 0)))
+def _bumps(row: NDArray, threshold: float32, slope: Slope) -> None:
+    """Replace each potential by the surrogate's bump at it."""
+    one, sharpness, indices = float32(1), float32(slope.sharpness), range(uint64(len(row)))
+    if slope.shape == 0:
+        for n in indices:
+            # exp(−x) as exp(−x / 32)³², since a call to the maths library would not vectorise.
+            y = abs(row[n] - threshold) * (sharpness / float32(32))
+            y = y if y < one else one
+            e = float32(1 / 6) - y * (float32(1 / 24) - y * float32(1 / 120))
+            e = one - y * (one - y * (float32(1 / 2) - y * e))
+            e = (e * e) * (e * e)
+            e = (e * e) * (e * e)
+            row[n] = e * e
+    elif slope.shape == 3:
+        for n in indices:
+            x = abs(row[n] - threshold) * sharpness
+            row[n] = one - x if x < one else float32(0)
+    else:
+        linear = float32(2 if slope.shape == 1 else 0)
+        for n in indices:
+            x = abs(row[n] - threshold) * sharpness
+            row[n] = one / (one + x * (x + linear))
 
 
 @kernel
@@ -187,14 +196,13 @@ def scan_back(
     """Overwrite `potentials` with the gradient of the drive, given that of the output spikes."""
     current, voltage = state[0], state[1]
     current_keep, voltage_keep = float32(dynamics.current_keep), float32(dynamics.voltage_keep)
-    threshold, sharpness = float32(dynamics.threshold), float32(slope.sharpness)
     height = float32(slope.height * dynamics.gain)
     copy(current, potentials[-1], 0, len(current))
     for t in range(len(potentials) - 2, -1, -1):
         row, later = potentials[t], gradient[t + 1]
+        _bumps(row, float32(dynamics.threshold), slope)
         for n in range(uint64(len(row))):
-            bump = _bump(slope.shape, abs(row[n] - threshold) * sharpness)
-            v = voltage[n] * voltage_keep + bump * height * later[n]
+            v = voltage[n] * voltage_keep + row[n] * height * later[n]
             v = v if abs(v) > float32(TINY) else float32(0)
             i = current[n] * current_keep + v
             i = i if abs(i) > float32(TINY) else float32(0)

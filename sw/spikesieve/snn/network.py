@@ -17,7 +17,7 @@ from spikesieve.filter.config import FilterConfig
 from spikesieve.snn.architecture import Architecture, Stage
 from spikesieve.snn.circuit import Circuit, Trace
 from spikesieve.snn.classifier import Classifier, Saliency, Scores
-from spikesieve.snn.layers import Dense, Pool
+from spikesieve.snn.layers import Pool
 from spikesieve.snn.surrogate import Surrogate
 from spikesieve.snn.threads import in_shares
 from spikesieve.snn.variants import Variants
@@ -44,8 +44,7 @@ class Network(nn.Module, Classifier):
         self.sensor, self.classes = architecture.sensor, architecture.classes
         self.step_us = architecture.step_us
         self.duration_us = int(architecture.binning.edges_us[-1])
-        dense = all(isinstance(stage.synapses, Dense) for stage in architecture.stages)
-        self.probes = 128 if dense else 8
+        self.probes = 128 if architecture.dense else 8
         generator = torch.Generator().manual_seed(seed)
         self.weights = nn.ParameterList(
             self._initial(stage, generator) for stage in architecture.stages
@@ -57,7 +56,7 @@ class Network(nn.Module, Classifier):
         if isinstance(stage.synapses, Pool):
             return nn.Parameter(torch.tensor([float(neuron.pool_weight)]), requires_grad=False)
         fan_in = prod(stage.weight_shape) / stage.output.channels
-        bound = 4 * neuron.pool_weight / fan_in**0.5
+        bound = max(3 * neuron.pool_weight / fan_in**0.5, 2.5 * neuron.weight_step)
         weight = torch.empty(stage.weight_shape).uniform_(-bound, bound, generator=generator)
         return nn.Parameter(weight)
 

@@ -118,3 +118,4 @@ class SRM:
 
 
 Neuron: TypeAlias = Loihi | SRM
+NEURONS: dict[str, type[Neuron]] = {"loihi": Loihi, "srm": SRM}

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import torch
@@ -93,6 +94,18 @@ def rebuild(tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]) -> Netwo
     model = Network(architecture, filter=config, class_names=metadata["class_names"])
     model.load_state_dict({name: tensors[name] for name in shapes})
     return model.eval()
+
+
+def check_writable(path: Path) -> None:
+    """Refuse, before the work, a path where no model can go or where one would destroy data."""
+    if path.exists() and (path.is_dir() or path.stat().st_size):
+        ours = False
+        with suppress(SafetensorError, OSError), safe_open(path, "pt") as file:
+            ours = KEY in (file.metadata() or {})
+        if not ours:
+            raise InputError(f"{path} exists and is no spikesieve model: choose another name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=path.parent).close()
 
 
 def save_model(model: Network, path: str | Path) -> None:

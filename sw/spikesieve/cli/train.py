@@ -1,0 +1,130 @@
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from cyclopts import Parameter
+
+from spikesieve.cli.inputs import Data, Limit, chosen_filter, open_data
+from spikesieve.cli.options import NO_FILTER_FLAGS, FilterFlags, Json, parse_duration
+from spikesieve.cli.output import emit
+from spikesieve.snn.surrogate import Shape, Surrogate
+
+if TYPE_CHECKING:
+    from spikesieve.datasets import Dataset
+    from spikesieve.snn.architecture import Architecture
+    from spikesieve.snn.training import Recipe
+
+
+@Parameter(name="*", group="Network")
+@dataclass(frozen=True, kw_only=True)
+class NetworkFlags:
+    network: str | None = None
+    """nmnist or gesture, with -srm or -coarse appended for a variant (default: by sensor size)."""
+    neuron: Literal["loihi", "srm"] | None = None
+    """Replaces the network's neuron."""
+    steps: int | None = None
+    """How many time steps the network looks at."""
+    step: str | None = None
+    """The length of a time step, with its unit."""
+    surrogate: Shape = "exponential"
+    """The stand-in for a spike's derivative."""
+    surrogate_width: float = 1.0
+    """Its width, in thresholds."""
+
+    def architecture(self, data: "Dataset") -> "Architecture":
+        from spikesieve.snn.neurons import NEURONS
+        from spikesieve.snn.presets import preset
+
+        base = preset(self.network, sensor=data.sensor, classes=data.classes)
+        kept = self.neuron is None or isinstance(base.neuron, NEURONS[self.neuron])
+        return replace(
+            base,
+            neuron=base.neuron if kept else NEURONS[str(self.neuron)](),
+            steps=base.steps if self.steps is None else self.steps,
+            step_us=base.step_us if self.step is None else parse_duration(self.step),
+            surrogate=Surrogate(self.surrogate, self.surrogate_width),
+        )
+
+
+@Parameter(name="*", group="Training")
+@dataclass(frozen=True, kw_only=True)
+class RecipeFlags:
+    epochs: int | None = None
+    """Passes over the training recordings (default: fewer for a larger set)."""
+    batch: int | None = None
+    """Recordings in a batch (default 32, or 8 for a convolutional network)."""
+    rate: float | None = None
+    """The highest learning rate, as a share of a layer's RMS weight (default 0.1)."""
+    augment: float | None = None
+    """The strength of random shifts and warps (default 1; 0 for none)."""
+    seed: int | None = None
+    """Decides the initial weights, the order and the distortions (default 0)."""
+
+    def recipe(self) -> "Recipe":
+        from spikesieve.snn.training import Recipe
+
+        return Recipe(**{name: value for name, value in asdict(self).items() if value is not None})
+
+
+def command(
+    *,
+    data: Data = None,
+    out: Path,
+    limit: Limit = None,
+    network: NetworkFlags = NetworkFlags(),
+    recipe: RecipeFlags = RecipeFlags(),
+    flags: FilterFlags = NO_FILTER_FLAGS,
+    device: str = "cpu",
+    curves: Path | None = None,
+    json: Json = False,
+) -> None:
+    """Train a spiking network, behind a filter if any filter flag is given.
+
+    After a kill, the same command resumes from OUT.checkpoint.
+
+    Parameters
+    ----------
+    out
+        The model file to write.
+    device
+        cpu, or cuda.
+    curves
+        Plot the loss and the accuracies of each epoch to this .svg, .png or .pdf file.
+    """
+    from spikesieve.snn.curves import check_plot, plot_curves
+    from spikesieve.snn.evaluation import accuracy
+    from spikesieve.snn.storage import check_writable, save_model
+    from spikesieve.snn.training import train
+
+    check_writable(out)
+    if curves:
+        check_plot(curves)
+    dataset = open_data(data, limit=limit, sensor=flags.size)
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    training = train(
+        dataset,
+        network.architecture(dataset),
+        filter=chosen_filter(flags, dataset.sensor, None),
+        recipe=recipe.recipe(),
+        checkpoint=checkpoint,
+        device=device,
+    )
+    save_model(training.model, out)
+    checkpoint.unlink(missing_ok=True)
+    if curves:
+        plot_curves(training.curves, curves, title=f"{training.model} on {dataset}")
+    share = accuracy(training.model, dataset.test, filter=training.model.filter)
+    result = {
+        "accuracy": share,
+        "recordings": len(dataset.test),
+        "recordings_per_second": training.recordings_per_second,
+        "network": str(training.model),
+        "emulated": dataset.emulated,
+        "curves": [asdict(epoch) for epoch in training.curves],
+    }
+    summary = (
+        f"Wrote {out}: {training.model}\n"
+        f"{share:.2%} correct on {len(dataset.test):,} test recordings of {dataset}; "
+        f"trained at {training.recordings_per_second:,.0f} recordings a second"
+    )
+    emit(result, summary, as_json=json)

@@ -1,0 +1,38 @@
+"""Initial weights that make every layer fire, whatever the neuron and the data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from spikesieve.events import Events
+from spikesieve.snn.circuit import Circuit
+from spikesieve.snn.network import Network
+
+ACTIVITY = 0.15  # spikes of a neuron in a recording, over the square root of the steps
+OUTPUT_ACTIVITY = 0.5
+BISECTIONS = 8
+
+
+def calibrate(model: Network, recordings: Sequence[Events]) -> None:
+    """Adjust each trained layer in turn, until its neurons are about as active as is wanted.
+
+    A quiet layer's weights grow. A busy one's shift toward inhibition, since shrinking them
+    would leave few levels after rounding.
+    """
+    architecture = model.architecture
+    rasters = [architecture.binning.raster(events) for events in recordings]
+    for depth, weight in enumerate(model.weights):
+        last = depth == len(model.weights) - 1
+        wanted = (OUTPUT_ACTIVITY if last else ACTIVITY) * architecture.steps**0.5
+        initial, gain, stride = weight.detach().clone(), 0.0, 1.0
+        for _ in range(BISECTIONS if weight.requires_grad else 1):
+            with torch.no_grad():
+                inhibition = min(gain, 0) ** 2 * initial.abs().mean()
+                weight.copy_(initial * 64 ** max(gain, 0) - inhibition)
+            bank = Circuit(architecture, list(model.weights)).banks[depth]
+            outputs = [bank.run(raster).outputs for raster in rasters]
+            activity = np.mean([np.bitwise_count(o).sum() for o in outputs]) / bank.neurons
+            stride /= 2
+            gain += stride if activity < wanted else -stride
+        rasters = outputs
