@@ -1,0 +1,1 @@
+"""The filter on a development board, behind its serial port."""

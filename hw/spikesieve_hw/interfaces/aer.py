@@ -1,0 +1,169 @@
+"""The filter between two four-phase, bit-parallel AER buses."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from amaranth import Cat, Const, Module, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.cdc import FFSynchronizer
+from amaranth.lib.wiring import In, Out
+
+from spikesieve.errors import InputError
+from spikesieve.events import Sensor
+from spikesieve_hw.core import Core, CoreParameters
+from spikesieve_hw.interfaces import axi, registers
+
+
+@dataclass(frozen=True, kw_only=True)
+class AerBus:
+    layout: str
+    """A letter for each address bit, the highest first: x, y, p, or - for any other use."""
+    req_active_low: bool = False
+    ack_active_low: bool = False
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch("[xyp-]{1,64}", self.layout):
+            raise InputError(
+                f"{self.layout!r} is no AER layout: give x, y, p or - for each of up to 64 "
+                "address bits, the highest first, as in yyyyyyyxxxxxxxp"
+            )
+
+    @staticmethod
+    def packed(sensor: Sensor) -> str:
+        """y, then x, then the polarity. At 128×128 that is the DVS128's layout."""
+        return "y" * (sensor.height - 1).bit_length() + "x" * (sensor.width - 1).bit_length() + "p"
+
+    def positions(self, letter: str) -> list[int]:
+        """Where a field's bits lie in the address, its lowest first."""
+        return [n for n, found in enumerate(reversed(self.layout)) if found == letter]
+
+    def address(self, **fields: int) -> int:
+        return sum(
+            (value >> n & 1) << position
+            for letter, value in fields.items()
+            for n, position in enumerate(self.positions(letter))
+        )
+
+    @property
+    def signature(self) -> wiring.Signature:
+        """The bus as the sender sees it."""
+        return wiring.Signature(
+            {
+                "addr": Out(len(self.layout)),
+                "req": Out(1, init=self.req_active_low),
+                "ack": In(1, init=self.ack_active_low),
+            }
+        )
+
+
+def _synchronised(m: Module, line: Signal, *, active_low: bool) -> Value:
+    """Whether an asynchronous line was asserted two clocks ago."""
+    level = Signal()
+    m.submodules.synchroniser = FFSynchronizer(line, level, init=active_low)
+    return level ^ active_low
+
+
+class Receiver(wiring.Component):
+    """Takes addresses from a sender. Each must be steady from its request to its acknowledge."""
+
+    def __init__(self, bus: AerBus) -> None:
+        self.bus = bus
+        super().__init__({"aer": In(bus.signature), "o": Out(stream.Signature(len(bus.layout)))})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        aer, o, idle = self.aer, self.o, self.bus.ack_active_low
+        requested = _synchronised(m, aer.req, active_low=self.bus.req_active_low)
+
+        with m.If(o.ready):
+            m.d.sync += o.valid.eq(0)
+        with m.If(~requested):
+            m.d.sync += aer.ack.eq(idle)
+        with m.Elif((aer.ack == idle) & ~o.valid):
+            m.d.sync += [o.payload.eq(aer.addr), o.valid.eq(1), aer.ack.eq(not idle)]
+        return m
+
+
+class Sender(wiring.Component):
+    """Sends addresses. Each is steady from a clock before its request until the handshake ends."""
+
+    def __init__(self, bus: AerBus) -> None:
+        self.bus = bus
+        super().__init__({"i": In(stream.Signature(len(bus.layout))), "aer": Out(bus.signature)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        aer, idle = self.aer, self.bus.req_active_low
+        acknowledged = _synchronised(m, aer.ack, active_low=self.bus.ack_active_low)
+
+        with m.FSM():
+            with m.State("idle"), m.If(~acknowledged):
+                m.d.comb += self.i.ready.eq(1)
+                with m.If(self.i.valid):
+                    m.d.sync += aer.addr.eq(self.i.payload)
+                    m.next = "settle"
+            with m.State("settle"):
+                m.d.sync += aer.req.eq(not idle)
+                m.next = "request"
+            with m.State("request"), m.If(acknowledged):
+                m.d.sync += aer.req.eq(idle)
+                m.next = "idle"
+        return m
+
+
+class AerFilter(wiring.Component):
+    """Stamps each address from `aer_in` with the local time, and sends those kept to `aer_out`.
+
+    The handshakes may be asynchronous to the clock. Time counts microseconds from reset; while
+    `time_set` is high it follows `time_us` instead. `s_axil` serves the registers, and is present
+    if the parameters have limits.
+    """
+
+    def __init__(self, parameters: CoreParameters, bus: AerBus, *, clock_hz: int) -> None:
+        self.parameters, self.bus, self.clock_hz = parameters, bus, clock_hz
+        self.tag = data.ArrayLayout(1, len(bus.layout))
+        members = {
+            "aer_in": In(bus.signature),
+            "aer_out": Out(bus.signature),
+            "time_set": In(1),
+            "time_us": In(parameters.time_width),
+        }
+        super().__init__(members | ({"s_axil": In(axi.LITE)} if parameters.limits else {}))
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.receiver = receiver = Receiver(self.bus)
+        m.submodules.core = core = Core(self.parameters, tag=self.tag)
+        m.submodules.sender = sender = Sender(self.bus)
+        wiring.connect(m, wiring.flipped(self.aer_in), receiver.aer)
+        wiring.connect(m, sender.aer, wiring.flipped(self.aer_out))
+
+        address, request, verdict = receiver.o.payload, core.i.payload, core.o.payload
+        m.d.comb += [
+            core.i.valid.eq(receiver.o.valid),
+            receiver.o.ready.eq(core.i.ready),
+            request.event.eq(1),
+            request.x.eq(Cat(address[n] for n in self.bus.positions("x"))),
+            request.y.eq(Cat(address[n] for n in self.bus.positions("y"))),
+            request.t.eq(self._time(m)),
+            request.tag.eq(address),
+            sender.i.valid.eq(core.o.valid & verdict.keep),
+            core.o.ready.eq(sender.i.ready),
+            sender.i.payload.eq(verdict.tag),
+        ]
+        if self.parameters.limits:
+            registers.attach(m, self.s_axil, core, keep=verdict.keep, untimed=Const(0))
+        return m
+
+    def _time(self, m: Module) -> Signal:
+        """Microseconds, with no drift even where a microsecond is no whole number of clocks."""
+        step, period = Fraction(1_000_000, self.clock_hz).as_integer_ratio()
+        phase, now = Signal(range(period)), Signal.like(self.time_us)
+        with m.If(self.time_set):
+            m.d.sync += [phase.eq(0), now.eq(self.time_us)]
+        with m.Elif(phase >= period - step):
+            m.d.sync += [phase.eq(phase - (period - step)), now.eq(now + 1)]
+        with m.Else():
+            m.d.sync += phase.eq(phase + step)
+        return now
