@@ -7,7 +7,6 @@ import torch
 
 from spikesieve.progress import note
 from spikesieve.snn.curves import Epoch
-from spikesieve.snn.network import Network
 from spikesieve.snn.storage import parsing, read_file, write_file
 
 
@@ -23,14 +22,14 @@ class Run:
     curves: list[Epoch] = field(default_factory=list)
 
 
-def save(path: Path, run: Run, model: Network, optimiser: torch.optim.Optimizer) -> None:
+def save(path: Path, run: Run, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> None:
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     for index, moments in optimiser.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
     write_file(path, tensors, {"kind": "checkpoint", "run": asdict(run)})
 
 
-def resume(path: Path, run: Run, model: Network, optimiser: torch.optim.Optimizer) -> Run:
+def resume(path: Path, run: Run, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> Run:
     """Go on from the checkpoint if there is one of this run. Otherwise, return `run`."""
     if not path.exists():
         return run

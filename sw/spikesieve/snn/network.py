@@ -1,6 +1,7 @@
 """A spiking network as a torch module that takes recordings and returns spike counts."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from hashlib import sha256
 from math import prod
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from spikesieve.edits import Edits
+from spikesieve.errors import InputError, MissingToolError
 from spikesieve.events import Events
 from spikesieve.filter.config import FilterConfig
+from spikesieve.snn import cuda
 from spikesieve.snn.architecture import Architecture, Stage
 from spikesieve.snn.circuit import Circuit, Trace
 from spikesieve.snn.classifier import Classifier, Saliency, Scores
@@ -21,6 +24,17 @@ from spikesieve.snn.layers import Pool
 from spikesieve.snn.surrogate import Surrogate
 from spikesieve.snn.threads import in_shares
 from spikesieve.snn.variants import Variants
+
+
+def check_device(name: str) -> None:
+    match = re.fullmatch(r"cpu|cuda(?::(\d{1,3}))?", name)
+    if not match:
+        raise InputError(f"the device is cpu, cuda or cuda:N, not {name!r}")
+    if name != "cpu" and int(match[1] or 0) >= torch.cuda.device_count():
+        raise MissingToolError(
+            f"torch {torch.__version__} finds no device {name}: it needs a CUDA build of torch "
+            "and an NVIDIA driver"
+        )
 
 
 class Network(nn.Module, Classifier):
@@ -68,6 +82,8 @@ class Network(nn.Module, Classifier):
             else None
             for stage in stages
         ]
+        if weights[0].is_cuda:
+            return cuda.spike_counts(self.architecture, weights, recordings, kept)
         circuit = Circuit(self.architecture, weights, dropout=self.training)
         flat = [stage.synapses.flatten(w) for stage, w in zip(stages, weights, strict=True)]
         return _Counts.apply(circuit, recordings, kept, *flat)

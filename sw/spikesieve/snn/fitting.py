@@ -1,0 +1,159 @@
+"""The training loop, for any torch module that is a classifier.
+
+All chance comes from the seed and the step's number, so a resumed run ends with the same weights.
+"""
+
+import math
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from spikesieve.datasets import Dataset, Split
+from spikesieve.events import Events
+from spikesieve.progress import LOG_EVERY_S, meter, note
+from spikesieve.snn import checkpoint as checkpoints
+from spikesieve.snn.augment import distort
+from spikesieve.snn.checkpoint import Run
+from spikesieve.snn.checks import check_range
+from spikesieve.snn.classifier import Classifier
+from spikesieve.snn.curves import Epoch
+from spikesieve.snn.evaluation import accuracy, filtered
+
+Model = TypeVar("Model", bound=Classifier)
+
+#: Replaces a batch's recordings, given the model, the recordings, their labels, and the share of
+#: the training that is done.
+Perturb: TypeAlias = Callable[[Any, list[Events], NDArray[np.int64], float], Sequence[Events]]
+#: From filtered recordings and their labels to the mean loss and the class scores.
+Loss: TypeAlias = Callable[[Sequence[Events], Tensor], tuple[Tensor, Tensor]]
+
+CHECKPOINT_EVERY_S = 10.0
+WARM_UP = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    epochs: int | None = None
+    """By default, fewer for a larger data set."""
+    batch: int | None = None
+    """By default 32, or 8 for a convolutional network."""
+    rate: float = 0.1
+    """Adam's highest learning rate, as a share of each layer's initial RMS weight."""
+    augment: float = 1.0
+    """The strength of the random shifts and warps. 0 turns them off."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch"):
+            if getattr(self, name) is not None:
+                check_range(self, name, 1, 10**6)
+        check_range(self, "rate", 0.0, 100.0)
+        check_range(self, "augment", 0.0, 10.0)
+        check_range(self, "seed", 0, 2**63 - 1)
+
+
+@dataclass(frozen=True)
+class Training(Generic[Model]):
+    model: Model
+    curves: list[Epoch]
+    recordings_per_second: float
+    """With reading, distorting and filtering, and without validation."""
+
+
+def fit(
+    data: Dataset,
+    model: Model,
+    *,
+    epochs: int,
+    batch: int,
+    rates: Sequence[tuple[nn.Parameter, float]],
+    loss: Loss,
+    recipe: Recipe,
+    perturb: Perturb | None = None,
+    checkpoint: Path | None = None,
+) -> Training[Model]:
+    """Train in place with Adam. Each parameter's rate rises to the given one, and falls to 0.
+
+    Each batch is distorted, handed to `perturb`, and passed through the model's filter. The run is
+    stored at `checkpoint` as it goes, and resumes from there. The caller deletes that file once
+    the model is safe.
+    """
+    assert isinstance(model, nn.Module)
+    per_epoch = math.ceil(len(data.train) / batch)
+    steps = epochs * per_epoch
+    groups = [{"params": [parameter]} for parameter, _ in rates]
+    optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+    course = model.fingerprint(), model.filter, epochs, batch, recipe, perturb is None
+    run = Run(sha256(repr((course, data.name, data.train.names)).encode()).hexdigest())
+    if checkpoint:
+        run = checkpoints.resume(checkpoint, run, model, optimiser)
+
+    model.train()
+    saved = noted = time.monotonic()
+    with meter("Training", steps) as advance, torch.random.fork_rng([]), torch.enable_grad():
+        advance(run.step)
+        while run.step < steps:
+            began, progress = time.monotonic(), run.step / steps
+            epoch, place = divmod(run.step, per_epoch)
+            order = np.random.default_rng([recipe.seed, epoch]).permutation(len(data.train))
+            chosen = data.train.take(order[place * batch :][:batch])
+            recordings = _prepare(chosen, model, recipe, run.step)
+            if perturb:
+                recordings = list(perturb(model, recordings, chosen.labels, progress))
+            for group, (_, rate) in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * min((progress + 1 / steps) / WARM_UP, 1 - progress)
+            labels = torch.from_numpy(chosen.labels).to(rates[0][0].device)
+            mean_loss, scores = loss(filtered(recordings, model.filter), labels)
+            _descend(mean_loss, optimiser)
+            run.step += 1
+            run.loss += mean_loss.item() * len(labels)
+            run.correct += int((scores.argmax(1) == labels).sum())
+            run.seconds += time.monotonic() - began
+            advance(1)
+
+            if run.step % per_epoch == 0:
+                _end_epoch(model, data, run)
+                if time.monotonic() > noted + LOG_EVERY_S:
+                    note(f"Epoch {epoch + 1} of {epochs}: {run.curves[-1]}")
+                    noted = time.monotonic()
+            if checkpoint and (run.step == per_epoch or began > saved + CHECKPOINT_EVERY_S):
+                checkpoints.save(checkpoint, run, model, optimiser)
+                saved = time.monotonic()
+    model.eval().zero_grad()
+    return Training(model, run.curves, epochs * len(data.train) / run.seconds)
+
+
+def _prepare(chosen: Split, model: Classifier, recipe: Recipe, step: int) -> list[Events]:
+    rng = np.random.default_rng([recipe.seed, step, 1])
+    torch.default_generator.manual_seed(int(rng.integers(2**63)))  # for dropout
+    in_view = (_until(events, model.duration_us) for events, _ in chosen)
+    return [distort(events, model.sensor, recipe.augment, rng) for events in in_view]
+
+
+def _until(events: Events, end_us: int | None) -> Events:
+    return events if end_us is None else events[: bisect_left(events["t"], end_us)]
+
+
+def _descend(loss: Tensor, optimiser: torch.optim.Optimizer) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    # Neurons far from their threshold pass almost no gradient, and Adam alone would leave them so.
+    for group in optimiser.param_groups:
+        if (gradient := group["params"][0].grad) is not None:
+            gradient /= gradient.norm() + 1e-30
+    optimiser.step()
+
+
+def _end_epoch(model: Classifier, data: Dataset, run: Run) -> None:
+    held = accuracy(model, data.validation, filter=model.filter) if data.validation else None
+    run.curves.append(Epoch(run.loss / len(data.train), run.correct / len(data.train), held))
+    run.loss, run.correct = 0.0, 0
