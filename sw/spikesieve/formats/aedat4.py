@@ -17,6 +17,7 @@ from spikesieve.formats import base, flatbuffer
 SIGNATURE = b"#!AER-DAT4.0\r\n"
 PACKET = struct.Struct("<ii")  # the stream, and the size as stored
 NONE, LZ4, LZ4_HIGH, ZSTD, ZSTD_HIGH = range(5)
+STEP_BYTES = 2 << 20
 
 _OTHERS = {
     "EVTS": "events of other cameras",
@@ -125,7 +126,9 @@ class Reader(base.Reader):
 
     def _check_index(self) -> None:
         try:
-            self._expand(self.file.read(base.MAX_PACKET_BYTES), cut=False)
+            self._expand(
+                self.file.read(min(self.size - self.index_at, base.MAX_PACKET_BYTES)), cut=False
+            )
         except _DAMAGE:
             self.notes.append(
                 f"cut short or corrupt: its index, from byte {self.index_at:,} to its end at byte "
@@ -134,23 +137,38 @@ class Reader(base.Reader):
 
     def _expand(self, stored: bytes, *, cut: bool) -> bytes:
         """A packet's buffer, or as much of it as is there. It opens with its own size."""
-        data = stored
-        if self.compression in (LZ4, LZ4_HIGH):
-            data, used, done = lz4.frame.decompress_chunk(self.lz4, stored, 4 * len(stored) + 4)
-            while not done and (missing := _claimed(data) - len(data)) >= 0:
-                more, step, done = lz4.frame.decompress_chunk(self.lz4, stored[used:], missing + 1)
-                if not more and not step:
+        pieces, size, claimed = [], 0, 4
+        for piece in self._pieces(stored, cut=cut):
+            pieces.append(piece)
+            size += len(piece)
+            if len(pieces) == 1:
+                claimed += flatbuffer.number(piece, 0)
+            if max(claimed, size) > base.MAX_PACKET_BYTES:
+                raise struct.error(f"it claims an absurd {claimed:,} bytes")
+            if size > claimed + STEP_BYTES:
+                raise struct.error("it is longer than it claims")
+        if not cut and size < claimed:
+            raise struct.error("it is shorter than it claims")
+        return b"".join(pieces)
+
+    def _pieces(self, stored: bytes, *, cut: bool) -> Iterator[bytes]:
+        """Decompress in steps, so that no claim in the file decides what is allocated."""
+        if self.compression == NONE:
+            yield stored
+        elif self.compression in (ZSTD, ZSTD_HIGH):
+            with self.zstd.stream_reader(stored) as stream:
+                yield from iter(lambda: stream.read(STEP_BYTES), b"")
+        else:
+            rest, done = memoryview(stored), False
+            step = min(4 * len(stored) + 4, STEP_BYTES)
+            while not done:
+                piece, used, done = lz4.frame.decompress_chunk(self.lz4, rest, step)
+                if not (piece or used or done):
                     break
-                data, used = data + more, used + step
+                rest = rest[used:]
+                yield piece
             if not done and not cut:
                 raise struct.error("its compressed data doesn't end")
-        elif self.compression != NONE:
-            with self.zstd.stream_reader(stored) as stream:
-                data = stream.read(4)
-                data += stream.read(_claimed(data) - 4)
-        if not cut and len(data) < _claimed(data):
-            raise struct.error("it is shorter than it claims")
-        return data
 
     def _events(self, data: bytes, *, cut: bool) -> memoryview:
         at, count = flatbuffer.vector(data, flatbuffer.follow(data, 4), 0)
@@ -176,13 +194,6 @@ class Reader(base.Reader):
         self._tally(_OTHERS.get(kind, f"items of type {kind[:4]!r}"), count)
         if self.cargo is not None:
             self.cargo.append((stream, stored, count, times))
-
-
-def _claimed(data: bytes) -> int:
-    size = flatbuffer.number(data, 0)
-    if size > base.MAX_PACKET_BYTES:
-        raise struct.error(f"it claims an absurd {size:,} bytes")
-    return size + 4
 
 
 class Writer(base.Writer):

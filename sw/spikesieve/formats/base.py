@@ -21,6 +21,7 @@ MAX_HEADER_BYTES = 16 << 20
 MAX_PACKET_BYTES = 1 << 30
 #: How far a camera's own timestamps may step back.
 JITTER_US = 10_000
+UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,10 @@ class Hints:
     time_unit: str | None = None
     columns: str | None = None
     camera: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.time_unit is not None and self.time_unit not in UNITS_NS:
+            raise InputError(f"{self.time_unit!r} is no unit of time: use {', '.join(UNITS_NS)}")
 
 
 NO_HINTS = Hints()

@@ -14,7 +14,6 @@ from spikesieve.formats import base
 Columns: TypeAlias = Mapping[str, NDArray[Any]]
 T = TypeVar("T")
 
-UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
 UNIT_OPTION = "set it with --time-unit (time_unit=): s, ms, us or ns"
 EPOCH_NS = range(12 * 10**17, 22 * 10**17)  # the years 2008 to 2039
 
@@ -25,17 +24,18 @@ _UNITS = {
     "ns": "ns|nsecs?|nanoseconds?",
 }
 _NAMES = {
-    "t": "(?:ts|t|times?|timestamps?)(?:in)?(?:{})?".format(
+    "t": "(?:ts|t|times?|time_?stamps?)(?:_in)?(?:_?(?:{}))?".format(
         "|".join(f"(?P<{unit}>{words})" for unit, words in _UNITS.items())
     ),
-    "x": "x(?:s|pos|addr|coord|px)?|col|column",
-    "y": "y(?:s|pos|addr|coord|px)?|row",
-    "p": "(?:p|ps|pols?|polarity|polarities|on)(?:01|11)?",
+    "x": "x_?(?:s|pos|addr|coord|px)?|col|column",
+    "y": "y_?(?:s|pos|addr|coord|px)?|row",
+    "p": "(?:p|ps|pols?|polarity|polarities|on)(?:_[01]_1)?",
 }
 
 
 def _match(field: str, name: str) -> re.Match[str] | None:
-    return re.fullmatch(f"(?:events?)?(?:{_NAMES[field]})", re.sub(r"[\W_]", "", name.lower()))
+    words = re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+    return re.fullmatch(f"(?:events?_)?(?:{_NAMES[field]})", words)
 
 
 def find_fields(names: Sequence[str]) -> dict[str, int] | None:
@@ -105,7 +105,7 @@ def _guess_unit(t: NDArray[Any]) -> str:
 
 def microseconds(t: NDArray[Any], unit: str) -> NDArray[Any]:
     """Times rounded to the nearest microsecond. One that doesn't fit raises `InputError`."""
-    ns = UNITS_NS[unit]
+    ns = base.UNITS_NS[unit]
     if t.dtype.kind != "f" and ns <= 1000:
         return t if ns == 1000 else t // 1000 + (t.astype(np.uint64) % 1000 >= 500)
     if t.dtype.kind == "f":

@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from spikesieve.errors import InputError, require
+from spikesieve.errors import InputError, MissingToolError, require
 from spikesieve.events import EVENT, MAX_TIME, Events, Sensor
 from spikesieve.formats import base
 from spikesieve.formats.columns import TableReader, find_fields, microseconds
@@ -19,7 +19,7 @@ ECF_FILTER = 36559  # Prophesee's codec
 def _library_errors() -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, MissingToolError):
         raise
     except (OSError, KeyError, RuntimeError, TypeError, ValueError, OverflowError) as error:
         cause = " ".join(str(error).split())[:160]

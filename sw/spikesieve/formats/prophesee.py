@@ -19,7 +19,7 @@ LARGE_OFFSET_US = 1 << 34
 MAX_WRAPS = 1 << 22
 
 # A file opens with a time-high word, whose type is no ASCII: so data never passes as a line.
-_LINE = re.compile(rb"%(?:[ -~]{3}[^\0-\x08\x0e-\x1f]*|[ -~]{2}\r?\n|[ -~]?\r\n)")
+_LINE = re.compile(rb"%(?:[ -~]{3}[^\0-\x08\x0e-\x1f]*|[ -~]{2}\r?\n)")
 _PLUGINS = {
     "genx320": Sensor(320, 320),
     "gen3": Sensor(640, 480),
@@ -86,33 +86,38 @@ class RawReader(HeaderReader):
         return self._records(self.layout.word)
 
     def _decode(self) -> Iterator[Events]:
-        layout, partial = self.layout, 0
-        unwrap = base.Unwrapper(layout.high_bits)
+        self.unwrap, self.partial = base.Unwrapper(self.layout.high_bits), 0
         for words in self._words():
-            types = (words >> layout.type_shift).astype(np.uint8)
+            types = (words >> self.layout.type_shift).astype(np.uint8)
             found = self._types_in(types)
-            if unwrap.latest is None:
+            mixed = not found.isdisjoint(self.other_types)
+            if self.unwrap.latest is None:
                 start = int((types == TIME_HIGH).argmax()) if TIME_HIGH in found else len(words)
-                partial += self._count(words[:start], types[:start])
+                if start:
+                    untimed = self._unpack(words[:start], types[:start], mixed=mixed)
+                    self.partial += len(untimed)
                 words, types = words[start:], types[start:]
-            counter = words.compress(types == TIME_HIGH) >> layout.high_shift
-            highs = (unwrap(counter & (1 << layout.high_bits) - 1) << layout.low_bits) + self.t0
-            others = words[:0]
-            if found.intersection(self.other_types):
-                other = np.isin(types, self.other_types)
-                others, triggers = words[other], np.count_nonzero(types == TRIGGER)
-                self._tally("triggers", triggers)
-                self._tally("vendor words", len(others) - triggers)
-            events, times = np.zeros(self._count(words, types), EVENT), np.zeros(len(others), "i8")
-            whole = self._scan(words, highs, events, times)
-            partial += len(events) - len(whole)
-            if self.cargo is not None and len(others):
-                self.cargo.append((times, others))
-            yield whole
-        if partial:
+            yield self._unpack(words, types, mixed=mixed)
+        if self.partial:
             self.notes.append(
-                f"it starts mid-stream: {partial:,} events with no time or place are skipped"
+                f"it starts mid-stream: {self.partial:,} events with no time or place are skipped"
             )
+
+    def _unpack(self, words: NDArray[Any], types: NDArray[np.uint8], *, mixed: bool) -> Events:
+        layout, others = self.layout, words[:0]
+        counter = words.compress(types == TIME_HIGH) >> layout.high_shift
+        highs = (self.unwrap(counter & (1 << layout.high_bits) - 1) << layout.low_bits) + self.t0
+        if mixed:
+            others = words.compress(np.isin(types, self.other_types))
+            triggers = np.count_nonzero(types == TRIGGER)
+            self._tally("triggers", triggers)
+            self._tally("vendor words", len(others) - triggers)
+        events, times = np.zeros(self._count(words, types), EVENT), np.zeros(len(others), np.int64)
+        whole = self._scan(words, highs, events, times)
+        self.partial += len(events) - len(whole)
+        if self.cargo is not None and len(others):
+            self.cargo.append((np.maximum(times, self.t0), others))
+        return whole
 
     def _types_in(self, types: NDArray[np.uint8]) -> set[int]:
         present = int(np.bitwise_or.reduce(np.uint16(1) << types))

@@ -15,7 +15,6 @@ from spikesieve.errors import InputError
 from spikesieve.events import MAX_TIME, Events, Sensor
 from spikesieve.formats import base
 from spikesieve.formats.columns import (
-    UNITS_NS,
     TableReader,
     find_fields,
     given_fields,
@@ -26,10 +25,11 @@ MAX_LINE = 1 << 16
 MAX_PREAMBLE = 1000
 BLOCK_CHARACTERS = 1 << 20
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.I)
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|true|false", re.I)
 _UNIT_APART = re.compile(r"\s+(?=[(\[])")
 _GEOMETRY = re.compile(r"\W*geometry\W+(\d+)\D(\d+)\s*|\s*(\d+)[ ,](\d+)\s*")
-_NO_EVENT = re.compile(r"[\s,;|\"\x1a]*([#%].*)?")
+# An empty row or a comment, but not a row that starts with a spreadsheet's #N/A or #VALUE!.
+_NO_EVENT = re.compile(r"[\s,;|\"\x1a]*((?!#(N/A|[A-Z/0]+[!?]|#+)[,;\t])[#%].*)?")
 
 
 def _delimiter(line: str) -> str | None:
@@ -43,6 +43,11 @@ def _cells(line: str) -> list[str]:
         return _UNIT_APART.sub("", line).split()
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in cells]
+
+
+def _mostly_numbers(line: str) -> bool:
+    words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
+    return sum(bool(_NUMBER.fullmatch(word)) for word in words) > len(words) / 2
 
 
 class Reader(TableReader):
@@ -61,7 +66,7 @@ class Reader(TableReader):
                 self.fields, self.names, named = fields, cells, line[0] not in "#%"
             elif _NO_EVENT.fullmatch(line.rstrip("\n")):
                 pass
-            elif named or sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2:
+            elif named or _mostly_numbers(line.lstrip("#")):
                 self.first = line
                 break
             elif len(cells) >= 4 and _delimiter(line):
@@ -107,9 +112,9 @@ class Reader(TableReader):
             *lines, last = block.split("\n")
             if not self.fields:
                 self.fields = self._unnamed_fields(lines or [last])
-            if last and self._is_whole(last, lines):
-                lines.append(last)
-            elif not _NO_EVENT.fullmatch(last):
+            if _NO_EVENT.fullmatch(last) or self._is_whole(last, lines):
+                lines += [last] if last else []
+            else:
                 self.notes.append(f"cut short: it ends inside line {self.line + len(lines) + 1:,}")
             self.lines, rows = self._rows(lines)
             self.line += len(lines)
@@ -136,31 +141,31 @@ class Reader(TableReader):
             return None
 
     def _parse(self, lines: list[str]) -> NDArray[Any] | None:
-        """The rows, with whole times as integers so that all their digits count."""
+        """A row for each line, or none. Whole times are integers, so that all digits count."""
         assert self.fields
         for time, rest in (("i8", "i4"), ("f8", "i4"), ("i8", "f8"), ("f8", "f8")):
             dtype = [(field, time if field == "t" else rest) for field in self.fields]
             if (rows := self._load(lines, dtype, list(self.fields.values()))) is not None:
-                return rows
+                return rows if len(rows) == len(lines) and np.isfinite(rows["t"]).all() else None
         return None
 
     def _is_whole(self, last: str, lines: list[str]) -> bool:
         """Whether a last line with no line end is an event. A cut may shorten its last number."""
         row, before = self._parse([last]), self._parse(lines[-1:])
-        if row is None or not len(row):
+        if row is None:
             return bool(not lines and not self.count)
         assert self.fields
-        ends_in_time = self.fields["t"] == self.width - 1
-        return not (ends_in_time and before is not None and (row["t"] < before["t"]).any())
+        if self.fields["t"] < self.width - 1 or before is None or not len(before):
+            return True
+        shorter = len(_cells(last)[-1]) < len(_cells(lines[-1])[-1])
+        return not (shorter and row["t"][0] < before["t"][0])
 
     def _rows(self, lines: list[str]) -> tuple[list[str], NDArray[Any]]:
         """The lines that hold events, and their numbers."""
-        rows = self._parse(lines)
-        if rows is not None and len(rows) == len(lines):
+        if (rows := self._parse(lines)) is not None:
             return lines, rows
         filled = {n: line for n, line in enumerate(lines) if not _NO_EVENT.fullmatch(line)}
-        rows = self._parse(list(filled.values()))
-        if rows is not None and len(rows) == len(filled):
+        if (rows := self._parse(list(filled.values()))) is not None:
             return list(filled.values()), rows
         bad = next((n for n, line in filled.items() if self._parse([line]) is None), 0)
         raise InputError(f"line {self.line + bad + 1:,} is no event: {lines[bad][:60]!r}")
@@ -171,12 +176,12 @@ class Reader(TableReader):
             # Where a float is too coarse to decide the rounding, the digits themselves do.
             assert self.fields
             assert self.unit
-            scale = UNITS_NS[self.unit] / 1000
+            scale = base.UNITS_NS[self.unit] / 1000
             margin = 0.5 - np.abs((t * scale if scale < 1 else t % 1 * scale) % 1 - 0.5)
             for n in np.flatnonzero(margin + np.spacing(t) * scale >= 0.5).tolist():
                 cell = self._load([self.lines[n]], str, [self.fields["t"]])
                 assert cell is not None
-                exact = Decimal(cell[0].strip()) * UNITS_NS[self.unit] / 1000
+                exact = Decimal(cell[0].strip()) * base.UNITS_NS[self.unit] / 1000
                 times[n] = min(round(exact), MAX_TIME)
         return times
 

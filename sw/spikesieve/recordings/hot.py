@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
 
-#: A hot pixel fires this many times as often as its neighbours, and as the typical active pixel.
+#: A hot pixel fires this many times as often as the pixels around it.
 RATIO = 10
 LEAST_EVENTS = 50
 
@@ -23,9 +23,7 @@ class Pixel(NamedTuple):
 
 def find_hot_pixels(counts: NDArray[np.int64]) -> dict[Pixel, int]:
     """The hot pixels with their events, busiest first, from the events at each `[y, x]`."""
-    if not counts.any():
-        return {}
-    ys, xs = np.nonzero(counts >= max(LEAST_EVENTS, RATIO * np.median(counts[counts > 0])))
+    ys, xs = np.nonzero(counts >= LEAST_EVENTS)
     padded = np.pad(counts, 1)
     around = [
         padded[ys + dy, xs + dx] for dy, dx in product(range(3), repeat=2) if (dy, dx) != (1, 1)
@@ -33,7 +31,7 @@ def find_hot_pixels(counts: NDArray[np.int64]) -> dict[Pixel, int]:
     # The busiest neighbour may be hot too. An edge or a light in the scene drives two or more.
     neighbours = np.sort(around, axis=0)[-2]
     own = counts[ys, xs]
-    hot = [n for n in np.argsort(-own, kind="stable") if own[n] >= RATIO * neighbours[n]]
+    hot = sorted(np.flatnonzero(own >= RATIO * neighbours), key=lambda n: -own[n])
     return {Pixel(int(xs[n]), int(ys[n])): int(own[n]) for n in hot}
 
 

@@ -1,0 +1,41 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spikesieve.cli.options import FilterFlags, parse_duration, parse_sensor
+from spikesieve.errors import InputError
+from spikesieve.events import Sensor
+from spikesieve.filter.config import FilterConfig, duration_text
+
+
+@pytest.mark.parametrize(
+    ("text", "us"), [("0us", 0), ("1.5 ms", 1500), (".001s", 1000), ("7µs", 7)]
+)
+def test_durations(text, us):
+    assert parse_duration(text) == us
+
+
+@given(st.integers(0, 10**9))
+def test_a_printed_duration_reads_back(us):
+    assert parse_duration(duration_text(us)) == us
+
+
+@pytest.mark.parametrize("text", ["5", "0", "-1ms", "5 min", "0.5us", ""])
+def test_a_duration_needs_its_unit_and_whole_microseconds(text):
+    with pytest.raises(InputError, match=r"unit|whole"):
+        parse_duration(text)
+
+
+@pytest.mark.parametrize("text", ["346", "0x5", "8193x1", "4x4x2", "-1x4"])
+def test_bad_sensor_sizes(text):
+    with pytest.raises(InputError, match="give WxH"):
+        parse_sensor(text)
+
+
+def test_flags_lie_over_a_base_setting():
+    base = FilterConfig(width=34, height=34, radius=3, refractory_us=100)
+    flags = FilterFlags(window="2ms", refractory="0us", sensor="346×260")
+    assert flags.config(Sensor(1, 1), base) == FilterConfig(
+        width=346, height=260, radius=3, window_us=2000
+    )
+    assert FilterFlags().config(Sensor(4, 3)) == FilterConfig(width=4, height=3)
