@@ -1,7 +1,7 @@
 """A network with its weights rounded, run on the CPU one recording at a time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,17 +11,22 @@ from torch import Tensor
 
 from spikesieve.snn import kernels
 from spikesieve.snn.architecture import Architecture, Stage
-from spikesieve.snn.kernels import Raster
+from spikesieve.snn.kernels import Raster, aligned
 from spikesieve.snn.layers import Pool, Wiring
 from spikesieve.snn.neurons import Dynamics, Slope
 from spikesieve.snn.surrogate import Surrogate
 
 MAX_LEVEL = 2**15 - 1
+SPAN_POTENTIALS = 2**19  # the gradient goes back through time in spans that fit in the cache
+
+NO_POTENTIALS = np.empty((1, 0), np.float32)
+NO_HISTORY = np.empty((0, 0), np.int32), np.empty((0, 0, 0))
+NO_SOURCES = np.empty(0, np.uint32)
 
 
 def levels(weight: Tensor, step: float) -> Tensor:
     """Weights as whole multiples of the neuron's `weight_step`."""
-    return (weight.detach() / step).round_().clamp_(-MAX_LEVEL, MAX_LEVEL)
+    return (weight.detach() * (1 / step)).round_().clamp_(-MAX_LEVEL, MAX_LEVEL)
 
 
 @dataclass
@@ -30,11 +35,12 @@ class Trace:
 
     inputs: Raster
     outputs: Raster
-    potentials: NDArray[np.float32]
-    drives: NDArray[np.int32]
-    checkpoints: NDArray[np.float64]
     kept: NDArray[np.bool_] | None = None
     """The inputs that dropout left."""
+    starts: list[NDArray[np.float64]] = field(default_factory=list)
+    """The state at the start of each span."""
+    potentials: NDArray[np.float32] | None = None
+    """Those of the last span, where the gradient begins. The others' are computed again."""
 
 
 class Bank:
@@ -43,61 +49,74 @@ class Bank:
     def __init__(self, stage: Stage, wiring: Wiring, levels: Tensor, dynamics: Dynamics) -> None:
         self.stage, self.wiring, self.levels, self.dynamics = stage, wiring, levels, dynamics
         self.neurons = stage.output.size
+        self.pooling = isinstance(stage.synapses, Pool)
         self.weights = stage.synapses.flatten(levels).to(torch.int16).numpy()
 
-    def scratch(self) -> tuple[NDArray, NDArray, NDArray]:
-        """The drive, the state and the spike flags of neurons at rest."""
-        return (
-            np.zeros(self.neurons, np.int32),
-            np.zeros((kernels.STATES, self.neurons)),
-            np.zeros(-(-self.neurons // 64) * 64, np.uint8),
-        )
+    def rest(self) -> NDArray[np.float64]:
+        return aligned((2 if self.dynamics.integer else 4, self.neurons), np.float64)
 
-    def run(self, inputs: Raster, *, potentials: bool = False, history: bool = False) -> Trace:
-        """`potentials` keeps what the gradient needs, and `history` what variants resume from."""
-        steps, states = len(inputs), 2 if self.dynamics.integer else kernels.STATES
-        trace = Trace(
-            inputs,
-            kernels.empty_raster(steps, self.neurons),
-            np.empty((steps, self.neurons * potentials), np.float32),
-            np.empty((steps, self.neurons * history), np.int32),
-            np.empty((steps // kernels.CHECKPOINT_STEPS + 1, states, self.neurons * history)),
-        )
-        results = trace.outputs, trace.potentials, trace.drives, trace.checkpoints
-        kernels.scan(inputs, self.wiring, self.weights, self.dynamics, *self.scratch(), *results)
+    def scratch(self) -> tuple[NDArray, NDArray]:
+        """A step's drive and spike flags."""
+        return aligned((self.neurons,), np.int32), aligned((self.neurons + 63 & -64,), np.uint8)
+
+    def run(self, inputs: Raster, history: tuple[NDArray, NDArray] = NO_HISTORY) -> Trace:
+        """`history` receives every step's drive, and checkpoints of the state."""
+        outputs = kernels.empty_raster(len(inputs), self.neurons)
+        self._scan(inputs[:-1], outputs[1:], self.rest(), NO_POTENTIALS, history)
+        return Trace(inputs, outputs)
+
+    def record(self, inputs: Raster, spans: Sequence[slice]) -> Trace:
+        """Run, and keep what the gradient needs."""
+        trace, state = Trace(inputs, kernels.empty_raster(len(inputs), self.neurons)), self.rest()
+        for span in spans[:-1]:
+            trace.starts.append(state.copy())
+            self._scan(inputs[span], trace.outputs[1:][span], state, NO_POTENTIALS)
+        trace.starts.append(state)
+        trace.potentials = self.potentials(trace, spans, len(spans) - 1)
         return trace
 
-    def drive_gradient(self, trace: Trace, gradient: NDArray, surrogate: Surrogate) -> NDArray:
-        """From the gradient of the output spikes. Uses up the trace's potentials."""
-        # Running again costs about as much as storing, and a batch then needs little memory.
-        if not trace.potentials.size:
-            trace = self.run(trace.inputs, potentials=True)
-        result, trace.potentials = trace.potentials, np.empty((0, 0), np.float32)
-        state = np.zeros((2, self.neurons), np.float32)
-        slope = Slope.of(surrogate, self.dynamics)
-        kernels.scan_back(result, gradient, self.dynamics, slope, state)
-        return result
+    def potentials(self, trace: Trace, spans: Sequence[slice], n: int) -> NDArray[np.float32]:
+        inputs, state = trace.inputs[spans[n]], self.rest()
+        state[:] = trace.starts[n]
+        potentials = aligned((len(inputs), self.neurons), np.float32, zeros=False)
+        self._scan(inputs, trace.outputs[1:][spans[n]], state, potentials)
+        return potentials
+
+    def _scan(
+        self,
+        inputs: Raster,
+        outputs: Raster,
+        state: NDArray,
+        potentials: NDArray,
+        history: tuple[NDArray, NDArray] = NO_HISTORY,
+    ) -> None:
+        layer = self.wiring, self.weights, self.dynamics
+        kernels.scan(inputs, *layer, state, *self.scratch(), outputs, potentials, *history)
 
     def as_tensor(self, values: NDArray) -> Tensor:
         """A view of (step, neuron) values as (step, channel, y, x)."""
         channels, height, width = self.stage.output
         return torch.from_numpy(values).view(-1, height, width, channels).permute(0, 3, 1, 2)
 
-    def input_gradient(self, gradient: NDArray, *, rough: bool = False) -> Tensor:
+    def input_gradient(self, gradient: NDArray, *, rough: bool) -> Tensor:
         """From the gradient of the drive, as (step, channel, y, x). `rough` allows bfloat16."""
         weight = self._rough_levels if rough else self.levels
         tensor = self.as_tensor(gradient).to(weight.dtype)
-        return self.stage.synapses.transpose(tensor, weight, self.stage.source).float()
+        return self.stage.synapses.transpose(tensor, weight, self.stage.source)
+
+    @cached_property
+    def squares(self) -> NDArray[np.uint32]:
+        """For a pooling layer, the neuron that each input reaches."""
+        return self.wiring.table[:, 0].copy()
 
     @cached_property
     def _rough_levels(self) -> Tensor:
-        native = torch.cpu._is_avx512_bf16_supported() and self.neurons >= 64
-        pooling = isinstance(self.stage.synapses, Pool)
-        return self.levels.bfloat16() if native and not pooling else self.levels
+        native = torch.cpu._is_avx512_bf16_supported() and self.neurons >= 64 and not self.pooling
+        return self.levels.bfloat16() if native else self.levels
 
 
 class Circuit:
-    """`dropout` scales each layer's input to make up for the inputs that `run` will drop."""
+    """`dropout` scales each layer's input to make up for the inputs that will be dropped."""
 
     def __init__(
         self, architecture: Architecture, weights: Sequence[Tensor], *, dropout: bool = False
@@ -114,17 +133,21 @@ class Circuit:
                 architecture.stages, architecture.wirings, weights, strict=True
             )
         ]
+        # What the last step's input causes would leave the layer too late.
+        end = architecture.steps - 1
+        length = max(SPAN_POTENTIALS // max(bank.neurons for bank in self.banks), 64)
+        self.spans = [slice(t, min(t + length, end)) for t in range(0, end, length)]
 
     def run(
-        self, raster: Raster, kept: Sequence[NDArray | None] | None = None, **records: bool
+        self, raster: Raster, kept: Sequence[NDArray | None] | None = None, *, record: bool = False
     ) -> list[Trace]:
-        """`kept` holds each layer's dropout mask, if it has one."""
+        """`kept` holds each layer's dropout mask, if it has one. `backward` needs `record`."""
         traces = []
         for bank, mask in zip(self.banks, kept or [None] * len(self.banks), strict=True):
             if mask is not None:
                 bits = np.packbits(np.pad(mask, (0, -len(mask) % 64)), bitorder="little")
                 raster = raster & bits.view(np.uint64)
-            traces.append(bank.run(raster, **records))
+            traces.append(bank.record(raster, self.spans) if record else bank.run(raster))
             raster, traces[-1].kept = traces[-1].outputs, mask
         return traces
 
@@ -138,23 +161,36 @@ class Circuit:
         traces: Sequence[Trace],
         weights: NDArray,
         surrogate: Surrogate,
-        totals: Sequence[NDArray | None] | None = None,
-    ) -> NDArray[np.float32]:
-        """The gradient of `weights @ counts` by the drive of the lowest layer that needs it.
+        *,
+        lowest: int = 0,
+        rough: bool = False,
+    ) -> Iterator[tuple[int, slice, NDArray[np.float32]]]:
+        """Yield a layer's index, a span, and the gradient of `weights @ counts` by its drive."""
+        states = [aligned((3, bank.neurons), np.float32) for bank in self.banks]
+        states[-1][2] = weights
+        factors = [self._factors(traces, n) for n in range(len(self.banks))]
+        for number, span in reversed(list(enumerate(self.spans))):
+            above, sources = np.array([weights], np.float32), NO_SOURCES
+            for n in range(len(self.banks) - 1, lowest - 1, -1):
+                bank, trace = self.banks[n], traces[n]
+                gradient, trace.potentials = trace.potentials, None
+                if gradient is None:
+                    gradient = bank.potentials(trace, self.spans, number)
+                neuron = bank.dynamics, Slope.of(surrogate, bank.dynamics)
+                kernels.scan_back(gradient, above, sources, factors[n], *neuron, states[n])
+                yield n, span, gradient
+                if bank.pooling:  # the scan below looks its squares up, which saves a wide array
+                    above, sources = gradient, bank.squares
+                elif n > lowest:
+                    spread = bank.input_gradient(gradient, rough=rough).permute(0, 2, 3, 1)
+                    above, sources = spread.contiguous().float().flatten(1).numpy(), NO_SOURCES
 
-        With `totals`, that is the first layer that has one, and each layer's gradient by its
-        flat levels is added to its total. Without, it is the first layer.
-        """
-        lowest = min(n for n, total in enumerate(totals) if total is not None) if totals else 0
-        gradient = np.tile(np.asarray(weights, np.float32), (self.architecture.steps, 1))
-        for n in range(len(self.banks) - 1, lowest - 1, -1):
-            bank, trace = self.banks[n], traces[n]
-            gradient = bank.drive_gradient(trace, gradient, surrogate)
-            if totals and totals[n] is not None:
-                kernels.gather(trace.inputs, bank.wiring, gradient, totals[n])
-            if n > lowest:
-                below = bank.input_gradient(gradient).permute(0, 2, 3, 1)
-                gradient = below.contiguous().flatten(1).numpy()
-                if trace.kept is not None:
-                    gradient *= trace.kept
-        return gradient
+    def _factors(self, traces: Sequence[Trace], n: int) -> NDArray[np.float32]:
+        """What the gradient of layer n's spikes is still to be multiplied by."""
+        factors = np.ones(self.banks[n].neurons, np.float32)
+        if n + 1 < len(self.banks):
+            if self.banks[n + 1].pooling:
+                factors *= self.banks[n + 1].weights[0]
+            if (kept := traces[n + 1].kept) is not None:
+                factors *= kept
+        return factors

@@ -5,6 +5,8 @@ float64, which holds the integer neuron's arithmetic exactly. Indices are unsign
 spares a check for negative ones, which would keep LLVM from vectorising.
 """
 
+import math
+from ctypes import addressof, c_char
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,13 +23,21 @@ from spikesieve.snn.neurons import Dynamics, Slope
 #: Spikes as bits: neuron n fires in step t if bit n % 64 of word [t, n // 64] is set.
 Raster: TypeAlias = NDArray[np.uint64]
 
-STATES = 4  # current, voltage, and the two refractory states
 CHECKPOINT_STEPS = 8
 TINY = 1e-30  # keeps decaying values from going denormal, which is slow
 
 # Callers own all memory. Without the runtime, taking a row costs no reference counting.
 kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 inlined = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True)
+
+
+def aligned(shape: tuple[int, ...], dtype: type[np.generic], *, zeros: bool = True) -> NDArray:
+    """An array that starts on a cache line. NumPy's don't, so each wide load would touch two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if not size:
+        return np.empty(shape, dtype)
+    memory = (np.zeros if zeros else np.empty)(size + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory)) % 64)
 
 
 def empty_raster(steps: int, neurons: int) -> Raster:
@@ -96,7 +106,7 @@ def fire(
     integer, current_keep, voltage_keep, gain, threshold, refractory_keep, refractory_gain = (
         dynamics
     )
-    current, voltage, spent, refractory = state[0], state[1], state[2], state[3]
+    current, voltage = state[0], state[1]
     record = len(potential) > 0
     if integer:
         for n in range(uint64(start), uint64(stop)):
@@ -107,6 +117,7 @@ def fire(
             if record:
                 potential[n] = v
     else:
+        spent, refractory = state[2], state[3]
         for n in range(uint64(start), uint64(stop)):
             i = current[n] * current_keep + gain * drive[n] + TINY
             v = voltage[n] * voltage_keep + i
@@ -131,17 +142,17 @@ def scan(
     wiring: Wiring,
     weights: NDArray,
     dynamics: Dynamics,
-    drive: NDArray,
     state: NDArray,
+    drive: NDArray,
     flags: NDArray,
     outputs: Raster,
     potentials: NDArray,
     drives: NDArray,
     checkpoints: NDArray,
 ) -> None:
-    """Run a layer from rest. The last three arrays are filled unless they have no columns."""
+    """Advance a layer by a step for each input row. The last three are filled, unless empty."""
     neurons = len(drive)
-    for t in range(len(inputs) - 1):
+    for t in range(len(inputs)):
         for word in range(inputs.shape[1]):
             bits = inputs[t, word]
             while bits:
@@ -150,11 +161,11 @@ def scan(
         if drives.size:
             copy(drive, drives[t], 0, neurons)
             if t % CHECKPOINT_STEPS == 0:
-                for row in range(checkpoints.shape[1]):
+                for row in range(len(state)):
                     copy(state[row], checkpoints[t // CHECKPOINT_STEPS, row], 0, neurons)
-        fire(dynamics, drive, state, flags, potentials[t], 0, neurons)
+        fire(dynamics, drive, state, flags, potentials[min(t, len(potentials) - 1)], 0, neurons)
         for word in range(outputs.shape[1]):
-            outputs[t + 1, word] = pack_word(flags, word)
+            outputs[t, word] = pack_word(flags, word)
 
 
 @kernel
@@ -191,31 +202,47 @@ def _bumps(row: NDArray, threshold: float32, slope: Slope) -> None:
 
 @kernel
 def scan_back(
-    potentials: NDArray, gradient: NDArray, dynamics: Dynamics, slope: Slope, state: NDArray
+    potentials: NDArray,
+    above: NDArray,
+    sources: NDArray,
+    factors: NDArray,
+    dynamics: Dynamics,
+    slope: Slope,
+    state: NDArray,
 ) -> None:
-    """Overwrite `potentials` with the gradient of the drive, given that of the output spikes."""
-    current, voltage = state[0], state[1]
+    """Overwrite `potentials` with the gradient of the drive, from the last step to the first.
+
+    The gradient of neuron n's spike as it arrives in step t is factors[n] · above[t, sources[n]].
+    No sources stand for n itself, and a single row for every step.
+    """
+    current, voltage, later = state[0], state[1], state[2]
     current_keep, voltage_keep = float32(dynamics.current_keep), float32(dynamics.voltage_keep)
-    height = float32(slope.height * dynamics.gain)
-    copy(current, potentials[-1], 0, len(current))
-    for t in range(len(potentials) - 2, -1, -1):
-        row, later = potentials[t], gradient[t + 1]
+    height, neurons = float32(slope.height * dynamics.gain), range(uint64(len(later)))
+    for back in range(len(potentials)):
+        # LLVM's overlap check gives up on rows that it sees descend, and runs the scalar loop.
+        t = ~back % len(potentials)
+        row, arriving = potentials[t], above[min(t, len(above) - 1)]
         _bumps(row, float32(dynamics.threshold), slope)
-        for n in range(uint64(len(row))):
+        for n in neurons:
             v = voltage[n] * voltage_keep + row[n] * height * later[n]
             v = v if abs(v) > float32(TINY) else float32(0)
             i = current[n] * current_keep + v
             i = i if abs(i) > float32(TINY) else float32(0)
             voltage[n], current[n], row[n] = v, i, i
+        if len(sources):
+            for n in neurons:
+                later[n] = factors[n] * arriving[sources[n]]
+        else:
+            for n in neurons:
+                later[n] = factors[n] * arriving[n]
 
 
 @kernel
 def gather(inputs: Raster, wiring: Wiring, gradient: NDArray, total: NDArray) -> None:
     """Add to the weights' gradient: `deliver` in reverse, for every input spike."""
-    for t in range(len(inputs)):
-        row = gradient[t]
-        for word in range(inputs.shape[1]):
-            bits = inputs[t, word]
+    for word in range(inputs.shape[1]):  # a few inputs at a time, whose totals stay in the cache
+        for t in range(len(inputs)):
+            bits, row = inputs[t, word], gradient[t]
             while bits:
                 entry = wiring.table[uint64(64 * word) + trailing_zeros(bits)]
                 neuron, weight, length = uint64(entry[0]), uint64(entry[1]), uint64(entry[2])

@@ -160,8 +160,8 @@ class Pool:
         return functional.avg_pool2d(spikes, self.size, ceil_mode=True, divisor_override=1) * weight
 
     def transpose(self, gradient: Tensor, weight: Tensor, source: Volume) -> Tensor:
-        whole = functional.interpolate(gradient * weight, scale_factor=self.size)
-        return whole[:, :, : source.height, : source.width]
+        """One value for each square, since its inputs share it."""
+        return gradient * weight
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from spikesieve.snn import cuda
 from spikesieve.snn.architecture import Architecture, Stage
 from spikesieve.snn.circuit import Circuit, Trace
 from spikesieve.snn.classifier import Classifier, Saliency, Scores
+from spikesieve.snn.kernels import aligned, gather
 from spikesieve.snn.layers import Pool
 from spikesieve.snn.surrogate import Surrogate
 from spikesieve.snn.threads import in_shares
@@ -86,6 +87,7 @@ class Network(nn.Module, Classifier):
             return cuda.spike_counts(self.architecture, weights, recordings, kept)
         circuit = Circuit(self.architecture, weights, dropout=self.training)
         flat = [stage.synapses.flatten(w) for stage, w in zip(stages, weights, strict=True)]
+        flat = flat if torch.is_grad_enabled() else []
         return _Counts.apply(circuit, recordings, kept, *flat)
 
     def scores(self, recordings: Sequence[Events]) -> Scores:
@@ -112,15 +114,18 @@ class Network(nn.Module, Classifier):
         self, events: Events, weights: Scores, surrogate: Surrogate | None = None
     ) -> Saliency:
         circuit, binning = self._circuit(), self.architecture.binning
-        traces = circuit.run(binning.raster(events), potentials=True)
-        gradient = circuit.backward(traces, weights, surrogate or self.architecture.surrogate)
-        gradient[: binning.first_step] = 0
+        traces = circuit.run(binning.raster(events), record=True)
         first = circuit.banks[0]
-        if isinstance(first.stage.synapses, Pool):
-            values, block = first.as_tensor(gradient) * first.levels, first.stage.synapses.size
-        else:
-            values, block = first.input_gradient(gradient, rough=True), 1
-        return Saliency(values.contiguous().numpy(), binning.edges_us, block)
+        layer = first.stage.synapses
+        block = layer.size if isinstance(layer, Pool) else 1
+        shape = first.stage.output if first.pooling else first.stage.source
+        values = np.empty((binning.steps, *shape), np.float32)
+        surrogate = surrogate or self.architecture.surrogate
+        for depth, span, gradient in circuit.backward(traces, weights, surrogate, rough=True):
+            if depth == 0:
+                torch.from_numpy(values[span]).copy_(first.input_gradient(gradient, rough=True))
+        values[: binning.first_step] = values[-1] = 0
+        return Saliency(values, binning.edges_us, block)
 
     def near(self, events: Events) -> Callable[[Edits], Scores]:
         return Variants(self._circuit(), events)
@@ -168,7 +173,9 @@ class _Counts(torch.autograd.Function):
         def run(share: range) -> None:
             for n in share:
                 masks = [None if mask is None else mask[n] for mask in kept]
-                traces[n] = circuit.run(binning.raster(recordings[n]), masks)
+                traces[n] = circuit.run(
+                    binning.raster(recordings[n]), masks, record=any(context.needs_input_grad)
+                )
                 counts[n] = circuit.counts(traces[n])
 
         in_shares(run, len(recordings))
@@ -183,11 +190,17 @@ class _Counts(torch.autograd.Function):
 
         def add_up(share: range) -> list[NDArray | None]:
             totals = [
-                np.zeros(len(bank.weights), np.float32) if needed else None
+                aligned(bank.weights.shape, np.float32) if needed else None
                 for bank, needed in zip(circuit.banks, wanted, strict=True)
             ]
             for n in share:
-                circuit.backward(context.traces[n], rows[n], architecture.surrogate, totals)
+                traces = context.traces[n]
+                for depth, span, gradient in circuit.backward(
+                    traces, rows[n], architecture.surrogate, lowest=wanted.index(True)
+                ):
+                    if wanted[depth]:
+                        wiring = circuit.banks[depth].wiring
+                        gather(traces[depth].inputs[span], wiring, gradient, totals[depth])
             return totals
 
         totals, *others = in_shares(add_up, len(rows))

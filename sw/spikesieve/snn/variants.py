@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from spikesieve.edits import Edits
 from spikesieve.events import Events
-from spikesieve.snn.circuit import Bank, Circuit, Trace
+from spikesieve.snn.circuit import NO_POTENTIALS, Bank, Circuit
 from spikesieve.snn.classifier import Scores
 from spikesieve.snn.kernels import (
     CHECKPOINT_STEPS,
     Raster,
+    aligned,
     copy,
     deliver,
     fire,
@@ -38,9 +39,12 @@ class Variants:
     def __init__(self, circuit: Circuit, events: Events) -> None:
         self.binning = circuit.architecture.binning
         self.cells = np.sort(self.binning.cells(events))
-        traces = circuit.run(self.binning.raster(events), history=True)
-        self.counts = circuit.counts(traces)
-        self.layers = [_Layer(*pair) for pair in zip(circuit.banks, traces, strict=True)]
+        self.layers: list[_Layer] = []
+        raster = self.binning.raster(events)
+        for bank in circuit.banks:
+            self.layers.append(_Layer(bank, raster))
+            raster = self.layers[-1].trace.outputs
+        self.counts = circuit.counts([layer.trace for layer in self.layers])
 
     def __call__(self, edits: Edits) -> Scores:
         scores = np.tile(self.counts, (len(edits), 1))
@@ -67,18 +71,22 @@ class Variants:
 
 
 class _Layer:
-    def __init__(self, bank: Bank, trace: Trace) -> None:
-        self.fixed = (
-            *(bank.wiring, bank.weights, bank.dynamics),
-            *(trace.outputs, trace.drives, trace.checkpoints, trace.potentials[0]),
-        )
+    def __init__(self, bank: Bank, inputs: Raster) -> None:
         self.bank, self.results = bank, np.empty(ROOM, np.int64)
+        marks = len(inputs) // CHECKPOINT_STEPS + 1
+        self.history = (
+            aligned((len(inputs), bank.neurons), np.int32, zeros=False),
+            aligned((marks, *bank.rest().shape), np.float64, zeros=False),
+        )
+        self.trace = bank.run(inputs, self.history)
 
     def rescan(self, changes: NDArray, offsets: NDArray) -> tuple[NDArray, NDArray]:
         """The output's changes and their offsets, for as many variants as there is room for."""
-        ends = np.zeros_like(offsets)
+        bank, ends = self.bank, np.zeros_like(offsets)
+        layer = bank.wiring, bank.weights, bank.dynamics, self.trace.outputs, *self.history
+        scratch = NO_POTENTIALS[0], bank.rest(), *bank.scratch()
         while True:
-            done = _rescan(changes, offsets, *self.fixed, *self.bank.scratch(), self.results, ends)
+            done = _rescan(changes, offsets, *layer, *scratch, self.results, ends)
             if done:
                 return self.results, ends[: done + 1]
             self.results = np.empty(4 * len(self.results), np.int64)
@@ -146,8 +154,8 @@ def _rescan(
     drives: NDArray,
     checkpoints: NDArray,
     no_potential: NDArray,
-    drive: NDArray,
     state: NDArray,
+    drive: NDArray,
     flags: NDArray,
     results: NDArray,
     ends: NDArray,
