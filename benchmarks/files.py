@@ -84,15 +84,7 @@ def pipelines(folder: Path) -> None:
     source, target, rows = folder / "in.aedat4", folder / "out.aedat4", []
     job = Job(config=ss.FilterConfig(width=1, height=1), overwrite=True)
     for title, name in STREAMS.items():
-        ss.write(target, repeated(name, EVENTS))
-        # The input is the vendor's own, in its packets.
-        recording = dv.io.MonoCameraRecording(str(target))
-        config = dv.io.MonoCameraWriter.EventOnlyConfig("x", recording.getEventResolution())
-        writer = dv.io.MonoCameraWriter(str(source), config)
-        while (batch := recording.getNextEventBatch()) is not None:
-            for start in range(0, batch.size(), 10_000):
-                writer.writeEvents(batch.slice(start, min(10_000, batch.size() - start)))
-        del writer, recording
+        ss.write(source, repeated(name, EVENTS))
         calls = {
             "": partial(denoise, source, target, job),
             "dv": partial(dv_pipeline, source, folder / "dv.aedat4"),

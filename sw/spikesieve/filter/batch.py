@@ -42,7 +42,7 @@ def filter_events(events: Events, config: FilterConfig) -> Events:
     if len(events) < 2 * THREAD_EVENTS:
         return compress(events, mask)
     parts = _parts(len(events))
-    ends = [0, *accumulate(np.count_nonzero(mask[part]) for part in parts)]
+    ends = [0, *accumulate(int(np.count_nonzero(mask[part])) for part in parts)]
     kept = np.empty(ends[-1], events.dtype)
     _each(lambda n: compress(events[parts[n]], mask[parts[n]], kept[ends[n] : ends[n + 1]]), parts)
     return kept

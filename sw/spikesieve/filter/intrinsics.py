@@ -41,7 +41,7 @@ def load(_: Any, data: Any, at: Any, bits: Any) -> Any:
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         field = ir.IntType(abs(bits.literal_value))
-        value = builder.load(_address(context, builder, data, *values[:2], field), align=1)
+        value = builder.load(_address(context, builder, data, values[0], values[1], field), align=1)
         return (builder.sext if bits.literal_value < 0 else builder.zext)(value, I64)
 
     return types.int64(data, types.int64, bits), build
@@ -53,8 +53,12 @@ def copy(_: Any, target: Any, to: Any, source: Any, at: Any, size: Any) -> Any:
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
         record = ir.VectorType(ir.IntType(8), size.literal_value)
-        value = builder.load(_address(context, builder, source, *values[2:4], record), align=1)
-        builder.store(value, _address(context, builder, target, *values[:2], record), align=1)
+        value = builder.load(
+            _address(context, builder, source, values[2], values[3], record), align=1
+        )
+        builder.store(
+            value, _address(context, builder, target, values[0], values[1], record), align=1
+        )
 
     return types.void(target, types.int64, source, types.int64, size), build
 

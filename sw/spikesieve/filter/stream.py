@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Protocol
 
 import numpy as np
@@ -66,7 +65,7 @@ class Sieve:
         restart: bool = False,
         engine: Engine | None = None,
     ) -> None:
-        if not isinstance(reorder_us, Integral) or not 0 <= reorder_us <= MAX_TIME:
+        if not isinstance(reorder_us, int | np.integer) or not 0 <= reorder_us <= MAX_TIME:
             raise InputError(f"reorder_us must be an integer from 0 up, not {reorder_us!r}")
         self.config, self.reorder_us, self.restart = config, int(reorder_us), restart
         self.events_in = self.events_kept = 0

@@ -9,10 +9,18 @@ from pathlib import Path
 from typing import TypeAlias
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, check_events, make_events
+from spikesieve.events import Events, Sensor, check_layout, make_events
 from spikesieve.files import atomic
 from spikesieve.formats import registry
-from spikesieve.formats.base import BLOCK, NO_HINTS, Hints, Reader, Writer, stated_sensor
+from spikesieve.formats.base import (
+    BLOCK,
+    NO_HINTS,
+    Hints,
+    Reader,
+    Writer,
+    check_columns,
+    stated_sensor,
+)
 from spikesieve.formats.registry import FORMATS, SUFFIXES
 
 __all__ = [
@@ -79,11 +87,12 @@ def write(path: PathLike, recording: Recording | Events, *, format: str | None =
     if not isinstance(recording, Recording):
         recording = Recording(recording)
     events, sensor = recording.events, recording.sensor
-    check_events(events, sensor)
+    check_layout(events)
     chosen = registry.for_output(Path(path).suffix.lower(), format, recording.format)
     with writing(path, sensor, format=chosen.name) as writer:
         for start in range(0, len(events), BLOCK):
             block = events[start : start + BLOCK]
+            check_columns(block, sensor, first=start)
             writer.write(make_events(x=block["x"], y=block["y"], t=block["t"], p=block["p"] > 0))
 
 

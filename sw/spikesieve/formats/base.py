@@ -11,9 +11,8 @@ from typing import Any, BinaryIO, ClassVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from spikesieve.chunks import join
 from spikesieve.errors import InputError
-from spikesieve.events import EVENT, MAX_SIDE, Events, Sensor, check_events
+from spikesieve.events import EVENT, MAX_SIDE, MAX_TIME, Events, Sensor, check_events
 
 #: Events or words handled at a time: enough to hide Python's overhead, few enough to stay in cache.
 BLOCK = 1 << 16
@@ -74,16 +73,29 @@ class Reader(ABC):
         try:
             for events in self._decode():
                 if len(events):
-                    self._check(events)
+                    check_columns(events, self.sensor, first=self.count)
                     self.count += len(events)
                     yield events
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
 
     def whole(self) -> Events:
-        chunks = list(self.chunks())
-        alone = len(chunks) == 1 and chunks[0].flags.writeable
-        return chunks[0] if alone else join(chunks, EVENT)
+        """All the events. Each chunk is copied out at once, so that its memory serves the next."""
+        data, size = np.empty(0, np.uint8), 0
+        for chunk in self.chunks():
+            end = size + chunk.nbytes
+            if not size and chunk.flags.writeable:
+                data = chunk.view(np.uint8)
+            else:
+                if end > len(data):  # pages that stay untouched cost nothing
+                    room = np.empty(int(1.25 * end / max(self.progress, 1 / 256)), np.uint8)
+                    room[:size] = data[:size]
+                    data = room
+                data[size:end] = chunk.view(np.uint8)
+            size = end
+        if size < len(data):
+            data.resize(size, refcheck=False)
+        return data.view(EVENT)
 
     @property
     def remarks(self) -> list[str]:
@@ -95,12 +107,6 @@ class Reader(ABC):
     def progress(self) -> float:
         """The fraction of the file that has been read."""
         return self.file.tell() / max(self.size, 1)
-
-    def _check(self, events: Events) -> None:
-        width, height = self.sensor or (MAX_SIDE, MAX_SIDE)
-        x, y, t, p = events["x"], events["y"], events["t"], events["p"]
-        if x.max() >= width or y.max() >= height or t.min() < 0 or p.max() > 1:
-            check_events(events, self.sensor, first=self.count)
 
     def _tally(self, kind: str, count: int | np.integer[Any]) -> None:
         if count:
@@ -127,7 +133,7 @@ class Reader(ABC):
 
     def _header(self, line: re.Pattern[bytes], last: bytes) -> list[str]:
         """The text lines that open a binary file. Data may start with the comment mark too."""
-        lines = []
+        lines: list[str] = []
         while True:
             start = self.file.tell()
             text = self.file.readline(MAX_HEADER_BYTES + 1)
@@ -191,6 +197,19 @@ class Writer(ABC):
                 f"can't write event {self.count + n} (x={x}, y={y}, t={t}): {limit}; "
                 "choose another output format, such as .npy"
             )
+
+
+def check_columns(columns: Any, sensor: Sensor | None, *, first: int) -> None:
+    """`check_events` for integer columns by name, at a quarter of the cost if all is well."""
+    width, height = sensor or (MAX_SIDE, MAX_SIDE)
+    limits = {"x": (0, width - 1), "y": (0, height - 1), "t": (0, MAX_TIME), "p": (-1, 1)}
+    for name, (least, most) in limits.items():
+        column = columns[name]
+        signed = column.dtype.kind == "i"
+        low = signed and column.min() < least
+        if low or (not (signed and name == "t") and int(column.max()) > most):
+            events = np.rec.fromarrays([columns[field] for field in limits], names=",".join(limits))
+            check_events(events, sensor, first=first)
 
 
 def stated_sensor(width: Any, height: Any) -> Sensor:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import MAX_SIDE, MAX_TIME, Events, check_events, make_events
+from spikesieve.events import MAX_SIDE, MAX_TIME, Events, make_events
 from spikesieve.formats import base
 
 Columns: TypeAlias = Mapping[str, NDArray[Any]]
@@ -147,7 +147,7 @@ class TableReader(base.Reader):
 
     def _split(self, blocks: Iterable[NDArray[Any]]) -> Iterator[Columns]:
         """The columns of a structured array, or of a plain one with an event in each row."""
-        fields = None
+        fields: dict[str, Any] = {}
         for block in blocks:
             if block.dtype.names:
                 fields = fields or self._pick({name: name for name in block.dtype.names})
@@ -199,15 +199,8 @@ class TableReader(base.Reader):
         with np.errstate(invalid="ignore", over="ignore"):
             columns["t"] = self._times(columns["t"])
             columns = {field: self._whole(field, column) for field, column in columns.items()}
-        most = {"x": MAX_SIDE - 1, "y": MAX_SIDE - 1, "t": MAX_TIME, "p": 1}
-        least = {field: int(column.min()) for field, column in columns.items()}
-        if any(least[f] < -(f == "p") or int(columns[f].max()) > most[f] for f in columns):
-            check_events(
-                np.rec.fromarrays(list(columns.values()), names=list(columns)),
-                self.sensor,
-                first=self.count,
-            )
-        self.off = min(self.off, least["p"])
+        base.check_columns(columns, self.sensor, first=self.count)
+        self.off = min(self.off, int(columns["p"].min()))
         return make_events(**columns | {"p": columns["p"] > 0})
 
     def _whole(self, field: str, column: NDArray[Any]) -> NDArray[Any]:

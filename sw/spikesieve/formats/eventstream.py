@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -46,7 +47,7 @@ class Reader(base.Reader):
 
 @njit(cache=True, nogil=True)
 def _scan(
-    data: NDArray[np.uint8], atis: bool, height: int, t: int, events: Events
+    data: NDArray[np.uint8], atis: bool, height: int, t: Any, events: Events
 ) -> tuple[int, int, int, int]:
     at = count = exposures = 0
     while at < len(data):

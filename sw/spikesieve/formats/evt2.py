@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from spikesieve.events import Events, Sensor
@@ -49,14 +50,13 @@ def _scan(
         word = np.int64(halves[n])
         kind, t = word >> 28, high + (word >> 22 & 63)
         if kind <= ON:
-            x, mask = word >> 11 & 2047, np.int64(halves[n - 1]) if vectors else 1
+            mask = np.int64(halves[n - 1]) if vectors else 1
             while mask:
-                if mask & 1:
-                    event = events[next_event]
-                    event["t"], event["x"], event["y"], event["p"] = t, x, word & 2047, kind
-                    next_event += 1
-                skip = 1 if mask & 30 else 5
-                x, mask = x + skip, mask >> skip
+                event = events[next_event]
+                event["t"], event["y"], event["p"] = t, word & 2047, kind
+                event["x"] = (word >> 11 & 2047) + trailing_zeros(mask)
+                next_event += 1
+                mask &= mask - 1
         elif kind == TIME_HIGH:
             high = highs[next_high]
             next_high += 1

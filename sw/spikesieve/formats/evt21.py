@@ -11,11 +11,11 @@ from spikesieve.formats import base, evt2
 from spikesieve.formats.prophesee import TIME_HIGH, Layout, RawWriter
 
 
-def _swap(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def _swap(words: NDArray[Any]) -> NDArray[Any]:
     return words << 32 | words >> 32
 
 
-def _time_highs(words: NDArray[np.uint64]) -> int:
+def _time_highs(words: NDArray[Any]) -> int:
     return int(np.count_nonzero(words & 0xF000_0000_FFFF_FFFF == TIME_HIGH << 60))
 
 

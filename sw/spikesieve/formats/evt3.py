@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from spikesieve.events import Events, Sensor
@@ -62,12 +63,13 @@ def _scan(
             if base == UNKNOWN:
                 continue
             width = 12 if kind == VECTOR_12 else 8
-            x, mask = base, word & (1 << width) - 1
+            mask = word & (1 << width) - 1
             while mask:
                 event = events[next_event]
-                event["t"], event["x"], event["y"], event["p"] = high + low, x, y, polarity
-                next_event += mask & (y != UNKNOWN)
-                x, mask = x + 1, mask >> 1
+                event["t"], event["y"], event["p"] = high + low, y, polarity
+                event["x"] = base + trailing_zeros(mask)
+                next_event += y != UNKNOWN
+                mask &= mask - 1
             base = base + width if base < UNKNOWN // 2 else base
         elif kind == TIME_HIGH:
             if highs[next_high] != high:  # sensors repeat the word without restarting the low part

@@ -115,7 +115,9 @@ class ArchiveReader(TableReader):
         if find_fields(list(arrays)) or (len(arrays) != 1 and "events" not in arrays):
             self.arrays = self._pick(arrays)
         else:
-            self.arrays = {"events": arrays.pop("events", None) or arrays.popitem()[1]}
+            self.arrays = {
+                "events": arrays.pop("events" if "events" in arrays else next(iter(arrays)))
+            }
             self.others.update(f"array {name!r}" for name in arrays)
         for array in self.arrays.values():
             array.check()

@@ -188,7 +188,7 @@ class Reader(TableReader):
 
 def _digits(values: NDArray[Any], least: int = 1) -> NDArray[np.uint8]:
     """Each value's digits as a column, with zero bytes for leading zeros beyond `least`."""
-    rows = []
+    rows: list[NDArray[Any]] = []
     while len(rows) < least or values.any():
         rest = values // 10
         digits = (values - rest * 10).astype(np.uint8) + ord("0")

@@ -24,10 +24,10 @@ class Pixel(NamedTuple):
 def find_hot_pixels(counts: NDArray[np.int64]) -> dict[Pixel, int]:
     """The hot pixels with their events, busiest first, from the events at each `[y, x]`."""
     ys, xs = np.nonzero(counts >= LEAST_EVENTS)
-    padded = np.pad(counts, 1)
-    around = [
-        padded[ys + dy, xs + dx] for dy, dx in product(range(3), repeat=2) if (dy, dx) != (1, 1)
-    ]
+    around = []
+    for dy, dx in set(product((-1, 0, 1), repeat=2)) - {(0, 0)}:
+        y, x = (ys + dy).clip(0, len(counts) - 1), (xs + dx).clip(0, counts.shape[1] - 1)
+        around.append(counts[y, x] * ((y == ys + dy) & (x == xs + dx)))
     # The busiest neighbour may be hot too. An edge or a light in the scene drives two or more.
     neighbours = np.sort(around, axis=0)[-2]
     own = counts[ys, xs]

@@ -9,13 +9,14 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from spikesieve.events import Events, Mask
+from spikesieve.events import Events, Mask, Sensor
 from spikesieve.files import atomic
 from spikesieve.filter.config import duration_text
 from spikesieve.recordings.survey import Survey, count_pixels, time_text
 from spikesieve.recordings.tuning import Tuning
 
 TIME_BINS = 300
+MOST_PIXELS = 1280  # along a side: a larger sensor is drawn in squares of several
 ON, OFF, KEPT, REMOVED = (0.84, 0.37, 0.0), (0.0, 0.45, 0.70), "#009e73", "#b0b0b0"
 
 
@@ -31,7 +32,9 @@ class Picture:
 
     def __init__(self, found: Survey, path: Path) -> None:
         self.found, self.path = found, path
-        self.sensor = found.reader.sensor or found.extent
+        sensor = found.reader.sensor or found.extent
+        self.shrink = -(-max(sensor) // MOST_PIXELS)
+        self.sensor = Sensor(*(-(-side // self.shrink) for side in sensor))
         self.counts = np.zeros((2, *self.sensor[::-1]), np.int64)  # removed, then kept
         self.bin_us = found.duration_us // TIME_BINS + 1
         self.rates = np.zeros((2, found.duration_us // self.bin_us + 1), np.int64)
@@ -44,6 +47,10 @@ class Picture:
         self.seen = 0
 
     def add(self, events: Events, mask: Mask) -> None:
+        if self.shrink > 1:
+            events = events.copy()
+            events["x"] //= self.shrink
+            events["y"] //= self.shrink
         t = events["t"] - (self.found.t_first or 0)
         for kept in (0, 1):
             count_pixels(self.counts[kept], events.compress(mask == kept))

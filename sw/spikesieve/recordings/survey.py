@@ -75,8 +75,9 @@ class Survey:
     def add(self, events: Events) -> None:
         old, new = self.extent, extent(events, self.extent)
         if new != old:
-            growth = (0, new.height - old.height), (0, new.width - old.width)
-            self.counts = np.pad(self.counts, growth)
+            counts = np.zeros(new[::-1], np.int64)
+            counts[: old.height, : old.width] = self.counts
+            self.counts = counts
         count_pixels(self.counts, events)
         self.on_events += int(np.count_nonzero(events["p"]))
         t = np.append(self.t_last or 0, events["t"])
@@ -126,7 +127,9 @@ class Survey:
             f"{len(hot):,}, with {sum(hot.values()) / count:.1%} of the events" if hot else "none"
         )
         lines = [f"{name:<12}{text}" for name, text in rows.items()]
-        lines += [f"{'':<12}{f'{x},{y}':<11}{hot[x, y]:,} events" for x, y in hot][:LISTED_PIXELS]
+        lines += [f"{'':<12}{f'{x},{y}':<11}{n:,} events" for (x, y), n in hot.items()][
+            :LISTED_PIXELS
+        ]
         if len(hot) > LISTED_PIXELS:
             lines.append(f"{'':<12}… --json lists them all")
         return "\n".join(lines)
