@@ -1,5 +1,6 @@
 """The software filter beside dv-processing, eventcv, tonic and a plain copy."""
 
+import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -40,9 +41,11 @@ def dv_filter(store: dv.EventStore, config: ss.FilterConfig) -> dv.EventStore:
     return peer.generateEvents()
 
 
-def one_thread(events: np.ndarray, config: ss.FilterConfig) -> None:
-    with patch.object(numba.config, "NUMBA_NUM_THREADS", 1):
-        ss.filter_events(events, config)
+def dv_store(events: np.ndarray) -> dv.EventStore:
+    """The vendor's own container, filled by its own reader."""
+    with tempfile.TemporaryDirectory() as folder:
+        ss.write(f"{folder}/events.aedat4", events)
+        return dv.io.MonoCameraRecording(f"{folder}/events.aedat4").getEventsTimeRange(0, 2**62)
 
 
 def stream(events: np.ndarray, config: ss.FilterConfig) -> None:
@@ -60,20 +63,18 @@ def rates(recordings: list[np.ndarray], config: ss.FilterConfig) -> dict[str, fl
 
     stores, streams = [], []
     for events in recordings:
-        stores.append(store := dv.EventStore())
-        for start in range(0, len(events), 1 << 16):
-            for t, x, y, p in events[start : start + (1 << 16)].tolist():
-                store.push_back(t, x, y, bool(p))
+        stores.append(dv_store(events))
         rows = np.stack([events[name] for name in "xytp"], axis=1)
         streams.append(eventcv.from_numpy(rows, sensor_size=tuple(config.sensor), time_unit="us"))
     ours = ss.filter_events(recordings[0], replace(config, open_start=True))
     assert len(ours) == dv_filter(stores[0], config).size()
 
+    one_thread = patch.object(numba.config, "NUMBA_NUM_THREADS", 1)
     calls = {
         PEER: each(dv_filter, stores),
         "eventcv, radius 1": each(lambda s, c: s.background_activity_filter(c.window_us), streams),
         **{f"radius {n}": each(ss.filter_events, radius=n) for n in (1, 2, 3, 4)},
-        **{f"radius {n}, one thread": each(one_thread, radius=n) for n in (1, 4)},
+        **{f"radius {n}, one thread": one_thread(each(ss.filter_events, radius=n)) for n in (1, 4)},
         "radius 2, `min_support` 3": each(ss.filter_events, radius=2, min_support=3),
         "`refractory_us` 1,000": each(ss.filter_events, refractory_us=1000),
         "`keep_mask`": each(ss.keep_mask),

@@ -208,7 +208,9 @@ def check_columns(columns: Any, sensor: Sensor | None, *, first: int) -> None:
         signed = column.dtype.kind == "i"
         low = signed and column.min() < least
         if low or (not (signed and name == "t") and int(column.max()) > most):
-            events = np.rec.fromarrays([columns[field] for field in limits], names=",".join(limits))
+            events = np.empty(len(column), [(field, columns[field].dtype) for field in limits])
+            for field in limits:
+                events[field] = columns[field]
             check_events(events, sensor, first=first)
 
 
