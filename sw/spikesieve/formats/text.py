@@ -54,9 +54,34 @@ class Reader(TableReader):
     def _open(self) -> Sensor | None:
         self.text = io.TextIOWrapper(self.file, "utf-8-sig", errors="replace")
         self.fields: dict[str, int] | None = None
-        self.line, self.first, self.latest = 0, "", 0
+        self.line, self.first = 0, ""
+        sensor, named, stray = self._preamble()
+        if stray and not self.first and not self.fields:
+            raise InputError(f"it holds no events, but text such as {stray[:60]!r}")
+        self.delimiter = _delimiter(self.first)
+        self.width = len(_cells(self.first.partition("#")[0].rstrip().rstrip(",;|")))
+        if self.first and self.width < 4:
+            raise InputError(
+                f"line {self.line + 1} has no t, x, y and p: {self.first.strip()[:60]!r}"
+            )
+        if self.fields and (named or len(self.names) == self.width):
+            self._take_names(self.names, self.fields)
+        elif len(_cells(stray)) == self.width and _delimiter(stray) and not self.hints.columns:
+            raise InputError(
+                f"its columns {stray[:60]!r} don't name t, x, y and p: "
+                "give their order with --columns (columns=), as in t,x,y,p"
+            )
+        else:
+            self.fields = None
+        return sensor
+
+    def _preamble(self) -> tuple[Sensor | None, bool, str]:
+        """Read up to the first event, taking column names from a header row or a comment.
+
+        Return the sensor's size, whether there was a header row, and a line of any other text.
+        """
         sensor, named, stray = None, False, ""
-        while not self.first and (line := self.text.readline(MAX_LINE)):
+        while line := self.text.readline(MAX_LINE):
             if "\0" in line or len(line) == MAX_LINE:
                 raise InputError("it is not UTF-8 text: save it as that, or name its --format")
             cells = _cells(line.lstrip("#% ").rstrip("\n"))
@@ -76,24 +101,7 @@ class Reader(TableReader):
             self.line += 1
             if self.line > MAX_PREAMBLE:
                 raise InputError(f"its first {MAX_PREAMBLE:,} lines hold no event")
-        if stray and not self.first and not self.fields:
-            raise InputError(f"it holds no events, but text such as {stray[:60]!r}")
-        self.delimiter = _delimiter(self.first)
-        self.width = len(_cells(self.first.partition("#")[0].rstrip().rstrip(",;|")))
-        if self.first and self.width < 4:
-            raise InputError(
-                f"line {self.line + 1} has no t, x, y and p: {self.first.strip()[:60]!r}"
-            )
-        if self.fields and (named or len(self.names) == self.width):
-            self._take_names(self.names, self.fields)
-        elif len(_cells(stray)) == self.width and _delimiter(stray) and not self.hints.columns:
-            raise InputError(
-                f"its columns {stray[:60]!r} don't name t, x, y and p: "
-                "give their order with --columns (columns=), as in t,x,y,p"
-            )
-        else:
-            self.fields = None
-        return sensor
+        return sensor, named, stray
 
     def _blocks(self) -> Iterator[str]:
         start = self.first
@@ -178,11 +186,11 @@ class Reader(TableReader):
             assert self.unit
             scale = base.UNITS_NS[self.unit] / 1000
             margin = 0.5 - np.abs((t * scale if scale < 1 else t % 1 * scale) % 1 - 0.5)
-            for n in np.flatnonzero(margin + np.spacing(t) * scale >= 0.5).tolist():
-                cell = self._load([self.lines[n]], str, [self.fields["t"]])
-                assert cell is not None
-                exact = Decimal(cell[0].strip()) * base.UNITS_NS[self.unit] / 1000
-                times[n] = min(round(exact), MAX_TIME)
+            close = np.flatnonzero(margin + np.spacing(t) * scale >= 0.5)
+            cells = self._load([self.lines[n] for n in close], object, [self.fields["t"]])
+            assert cells is not None
+            exact = (Decimal(cell.strip()) * base.UNITS_NS[self.unit] / 1000 for cell in cells)
+            times[close] = [min(round(us), MAX_TIME) for us in exact]
         return times
 
 
