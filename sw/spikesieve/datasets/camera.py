@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from spikesieve.events import EVENT, Events, Sensor, in_time_order, make_events
 
-CONTRAST = 0.15  # the change in brightness, of 1 from ground to stroke, that makes one event
 BLUR = 1.2  # pixels over which a stroke's edge fades
 
 
@@ -17,13 +16,15 @@ def film(
     *,
     frame_us: int,
     noise_hz: float,
+    contrast: float,
 ) -> Events:
     """`strokes` is (frame, stroke, 5): the x and y of both ends, and the half width, in pixels.
 
-    Each pixel has a threshold of its own, and makes `noise_hz` background events a second.
+    A change in brightness of about `contrast`, where a stroke is 1, makes an event. Each pixel has
+    a threshold of its own, and makes `noise_hz` background events a second.
     """
     shape = sensor.height, sensor.width
-    thresholds = (CONTRAST * rng.lognormal(0, 0.15, shape)).astype(np.float32)
+    thresholds = (contrast * rng.lognormal(0, 0.15, shape)).astype(np.float32)
     strokes = np.ascontiguousarray(strokes, np.float32)
     events = np.zeros(2**14, EVENT)
     while (count := _expose(strokes, thresholds, frame_us, events)) > len(events):

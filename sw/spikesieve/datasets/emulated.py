@@ -6,7 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from spikesieve.datasets.digits import draw_digit
+from spikesieve.datasets.dvs_gesture import CLASSES, SENSOR
 from spikesieve.datasets.folder import DIGITS, NMNIST_SENSOR
+from spikesieve.datasets.gestures import draw_gesture
 from spikesieve.datasets.split import Dataset, Split
 from spikesieve.events import Events
 
@@ -17,6 +19,13 @@ def emulated_digits() -> Dataset:
     train, test = _splits(draw_digit, classes=10, train=300, test=50)
     return Dataset.of(
         train, test, name="digits", sensor=NMNIST_SENSOR, class_names=DIGITS, emulated=True
+    )
+
+
+def emulated_gestures() -> Dataset:
+    train, test = _splits(draw_gesture, classes=len(CLASSES), train=30, test=10)
+    return Dataset.of(
+        train, test, name="gestures", sensor=SENSOR, class_names=CLASSES, emulated=True
     )
 
 

@@ -2,59 +2,44 @@
 
 import re
 import sys
-from importlib.util import module_from_spec, spec_from_file_location
+from contextlib import redirect_stdout
 from pathlib import Path
 from traceback import extract_tb
+from types import ModuleType
 from typing import Any
 
 from spikesieve.errors import InputError
+
+MODULE = "spikesieve_user_file"
 
 
 def is_factory(spec: str | Path) -> bool:
     return re.search(r"\.py(:\w*)?$", str(spec)) is not None
 
 
-class Factory:
-    """A function of no arguments in a Python file, and what it returns.
-
-    It pickles as its name, so that another process can make its own result: the classes in such
-    a file can't be imported there.
-    """
-
-    def __init__(self, spec: str | Path) -> None:
-        file, _, self.function = str(spec).rpartition(":")
-        if not file.endswith(".py") or not self.function:
-            raise InputError(f"{spec} names no function: write FILE.py:FUNCTION")
-        self.file = Path(file).absolute()
-
-    def __str__(self) -> str:
-        return f"{self.file.name}:{self.function}"
-
-    def __call__(self) -> Any:
-        key = self.file, self.function, self.file.read_bytes()
-        if key not in _results:
-            _results[key] = self._run()
-        return _results[key]
-
-    def _run(self) -> Any:
-        name = f"spikesieve_user_{len(_results)}"
-        spec = spec_from_file_location(name, self.file)
-        assert spec is not None
-        module = sys.modules[name] = module_from_spec(spec)
-        if str(self.file.parent) not in sys.path:  # it may import its neighbours, as a script can
-            sys.path.append(str(self.file.parent))
-        try:
-            exec(compile(self.file.read_bytes(), self.file, "exec"), vars(module))
-            function = getattr(module, self.function, None)
-            if not callable(function):
-                raise InputError(f"{self.file} has no function {self.function}")
-            return function()
-        except InputError:
-            raise
-        except Exception as error:
-            frames = [f for f in extract_tb(error.__traceback__) if f.filename == str(self.file)]
-            where = f" at line {frames[-1].lineno}" if frames else ""
-            raise InputError(f"{self} failed{where}: {type(error).__name__}: {error}") from error
-
-
-_results: dict[tuple[Path, str, bytes], Any] = {}
+def call_factory(spec: str | Path) -> Any:
+    """What the function returns when it is called with no arguments."""
+    name, _, function = str(spec).rpartition(":")
+    if not name.endswith(".py") or not function:
+        raise InputError(f"{spec} names no function: write FILE.py:FUNCTION")
+    file = Path(name).absolute()
+    source = file.read_bytes()
+    if str(file.parent) not in sys.path:  # it may import its neighbours, as a script can
+        sys.path.append(str(file.parent))
+    module = sys.modules[MODULE] = ModuleType(MODULE)
+    module.__file__ = str(file)
+    try:
+        with redirect_stdout(sys.stderr):  # stdout is for the command's result
+            exec(compile(source, file, "exec"), vars(module))
+            if not callable(getattr(module, function, None)):
+                raise InputError(f"{name} has no function {function}")
+            return getattr(module, function)()
+    except InputError:
+        raise
+    except Exception as error:
+        frames = [frame for frame in extract_tb(error.__traceback__) if frame.filename == str(file)]
+        where = f" at line {frames[-1].lineno}" if frames else ""
+        raise InputError(f"{spec} failed{where}: {type(error).__name__}: {error}") from error
+    finally:
+        # cloudpickle then sends the file's classes by value, to workers that lack the file.
+        sys.modules.pop(MODULE, None)

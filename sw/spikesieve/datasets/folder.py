@@ -4,8 +4,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from spikesieve.datasets.split import MAX_CLASSES, Dataset, Split, extent, from_origin
+from spikesieve.datasets.split import Dataset, Split, extent, from_origin, number_classes
 from spikesieve.errors import InputError
 from spikesieve.events import Events, Sensor, in_time_order
 from spikesieve.formats import SUFFIXES, read
@@ -45,8 +46,8 @@ def load_folder(
     """`root` holds the class folders, or folders such as Train and Test that hold them."""
     folders = _parts(root)
     listings = {part: _list_classes(folder) for part, folder in folders.items()}
-    found = sorted({name for listing in listings.values() for name in listing})
-    labels = _labels(found, class_names, root)
+    found = {name for listing in listings.values() for name in listing}
+    labels, names = number_classes(found, class_names, root)
 
     def split(part: str, sensor: Sensor | None) -> Split | None:
         if part not in listings:
@@ -59,22 +60,17 @@ def load_folder(
 
     part, listing = next(iter(listings.items()))
     first = read(folders[part] / next(iter(listing.values()))[0])
-    nmnist = first.format == "nmnist" and set(found) <= set(DIGITS)
+    nmnist = first.format == "nmnist" and found <= set(DIGITS)
     if nmnist and max(first.events[axis].max(initial=0) for axis in "xy") < NMNIST_SENSOR.width:
-        sensor, class_names = NMNIST_SENSOR, DIGITS
+        sensor, names = NMNIST_SENSOR, max(names, DIGITS, key=len)
     sensor = first.sensor or sensor or extent(split(part, None) for part in listings)
 
-    named = {label: name for name, label in labels.items()}
-    names = class_names or [named.get(n, str(n)) for n in range(max(named) + 1)]
     train, validation, test = (split(part, sensor) for part in PARTS)
-    title = root.resolve().name
+    fields: dict[str, Any] = {"name": root.resolve().name, "sensor": sensor, "class_names": names}
     if train and validation and test:
-        parts = {"train": train, "validation": validation, "test": test}
-        return Dataset(name=title, sensor=sensor, class_names=tuple(names), **parts)  # type: ignore[arg-type]
+        return Dataset(train=train, validation=validation, test=test, **fields)
     *trained, tested = filter(None, (train, validation, test))
-    return Dataset.of(
-        train if trained else None, tested, name=title, sensor=sensor, class_names=tuple(names)
-    )
+    return Dataset.of(train if trained else None, tested, **fields)
 
 
 def _parts(root: Path) -> dict[str, Path]:
@@ -82,6 +78,8 @@ def _parts(root: Path) -> dict[str, Path]:
     parts = {
         part: folders[name] for part, names in PARTS.items() for name in names if name in folders
     }
+    # Unpacking Train.zip into a folder of its name leaves Train/Train.
+    parts = {part: f / f.name if (f / f.name).is_dir() else f for part, f in parts.items()}
     return parts or {"test": root}
 
 
@@ -120,15 +118,3 @@ def _names(files: list[str]) -> list[str]:
         if other != file:
             raise InputError(f"{other} and {file} differ only in their suffix: keep one")
     return list(names)
-
-
-def _labels(found: list[str], known: Sequence[str] | None, root: Path) -> dict[str, int]:
-    """Folders named by numbers are those classes, so that a subset keeps its labels."""
-    if known and set(found) <= set(known):
-        return {name: known.index(name) for name in found}
-    if all(name.isdecimal() and int(name) < MAX_CLASSES for name in found):
-        return {name: int(name) for name in found}
-    if known and not all(name.isdecimal() for name in known):
-        stranger = next(name for name in found if name not in known)
-        raise InputError(f"{root} has a class {stranger!r}; the model knows {', '.join(known)}")
-    return {name: label for label, name in enumerate(found)}

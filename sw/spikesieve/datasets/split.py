@@ -1,20 +1,20 @@
 """Labelled recordings that are read when they are needed."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, canonical
+from spikesieve.events import Events, Sensor
 from spikesieve.progress import track
 
 Sample: TypeAlias = tuple[Events, int]
 
-MAX_CLASSES = 2**16
 VALIDATION_SHARE = 0.1
 VALIDATION_MOST = 200  # recordings of each class
 
@@ -124,6 +124,11 @@ def from_origin(events: Events, origin: int | None) -> Events:
     return events
 
 
+def until(events: Events, end_us: int | None) -> Events:
+    """Of events in time order, those before a time, if one is given."""
+    return events if end_us is None else events[: bisect_left(events["t"], end_us)]
+
+
 def extent(splits: Iterable[Split | None]) -> Sensor:
     """The smallest sensor that holds every event."""
     width = height = 1
@@ -134,48 +139,21 @@ def extent(splits: Iterable[Split | None]) -> Sensor:
     return Sensor(width, height)
 
 
-@dataclass(frozen=True)
-class _Pairs:
-    pairs: Any
-    sensor: Sensor | None
-    origin: int | None
+def number_classes(
+    found: Set[str], known: Sequence[str] | None, source: object
+) -> tuple[dict[str, int], tuple[str, ...]]:
+    """The number of each name in `found`, and the name of every number.
 
-    def __call__(self, index: int) -> Events:
-        try:
-            return from_origin(canonical(self.pairs[index][0], self.sensor), self.origin)
-        except InputError as error:
-            raise InputError(f"recording {index}: {error}") from None
-
-
-def as_split(pairs: Any, *, sensor: Sensor | None = None) -> Split:
-    """Wrap any sequence of (events, label), such as a tonic data set. A split is left as it is.
-
-    Time counts from each recording's first event, but from 0 in tonic's N-MNIST and DVS Gesture,
-    where 0 is the true start.
+    A subset keeps its labels: names that are numbers stand for themselves, and the others for
+    their place among a model's `known` names.
     """
-    if isinstance(pairs, Split):
-        return pairs
-    if not (hasattr(pairs, "__len__") and hasattr(pairs, "__getitem__")):
-        raise InputError(f"expected a sequence of (events, label), not {type(pairs).__name__}")
-    indices = range(len(pairs))
-    labels = getattr(pairs, "targets", None)
-    if labels is None or len(labels) != len(pairs) or getattr(pairs, "target_transform", None):
-        labels = [_label(pairs[n], n) for n in track(indices, "Reading labels")]
-    numbers = [_class_number(label, n) for n, label in enumerate(labels)]
-    digits = max(5, len(str(len(pairs))))
-    names = (f"{label}/{n:0{digits}d}" for n, label in enumerate(numbers))
-    origin = 0 if type(pairs).__name__ in ("NMNIST", "DVSGesture") else None
-    return Split(_Pairs(pairs, sensor, origin), indices, names, numbers)
-
-
-def _label(pair: Any, index: int) -> Any:
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise InputError(f"recording {index} is no pair of events and a label")
-    return pair[1]
-
-
-def _class_number(label: Any, index: int) -> int:
-    number = label.item() if getattr(label, "ndim", None) == 0 else label
-    if not isinstance(number, Integral) or not 0 <= int(number) < MAX_CLASSES:
-        raise InputError(f"recording {index} has the label {label!r}: use class numbers from 0")
-    return int(number)
+    if known and found <= set(known):
+        return {name: known.index(name) for name in found}, tuple(known)
+    if all(re.fullmatch("[0-9]{1,3}", name) for name in found):
+        numbers = {name: int(name) for name in found}
+        return numbers, tuple(map(str, range(max(numbers.values()) + 1)))
+    if known and not all(name.isdecimal() for name in known):
+        raise InputError(
+            f"{source} has a class {min(found - set(known))!r}; the model knows {', '.join(known)}"
+        )
+    return {name: number for number, name in enumerate(sorted(found))}, tuple(sorted(found))

@@ -11,14 +11,15 @@ from spikesieve.snn.network import Network
 
 ACTIVITY = 0.15  # spikes of a neuron in a recording, over the square root of the steps
 OUTPUT_ACTIVITY = 0.5
-BISECTIONS = 8
+BISECTIONS = 9
 
 
 def calibrate(model: Network, recordings: Sequence[Events]) -> None:
     """Adjust each trained layer in turn, until its neurons are about as active as is wanted.
 
-    A quiet layer's weights grow. A busy one's shift toward inhibition, since shrinking them
-    would leave few levels after rounding.
+    A busy layer's weights shift toward inhibition, since shrinking them would leave few levels
+    after rounding. A quiet layer's grow, but the last layer's shift toward excitation, so that no
+    class starts silent.
     """
     architecture = model.architecture
     rasters = [architecture.binning.raster(events) for events in recordings]
@@ -28,8 +29,9 @@ def calibrate(model: Network, recordings: Sequence[Events]) -> None:
         initial, gain, stride = weight.detach().clone(), 0.0, 1.0
         for _ in range(BISECTIONS if weight.requires_grad else 1):
             with torch.no_grad():
-                inhibition = min(gain, 0) ** 2 * initial.abs().mean()
-                weight.copy_(initial * 64 ** max(gain, 0) - inhibition)
+                growth = 1 if last else 16 ** max(gain, 0)
+                shift = 4 * gain**3 * initial.abs().mean()
+                weight.copy_((initial + shift * (last or gain < 0)) * growth)
             bank = Circuit(architecture, list(model.weights)).banks[depth]
             outputs = [bank.run(raster).outputs for raster in rasters]
             activity = np.mean([np.bitwise_count(o).sum() for o in outputs]) / bank.neurons

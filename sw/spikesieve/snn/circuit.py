@@ -18,6 +18,7 @@ from spikesieve.snn.surrogate import Surrogate
 
 MAX_LEVEL = 2**15 - 1
 SPAN_POTENTIALS = 2**19  # the gradient goes back through time in spans that fit in the cache
+SHORTEST_SPAN = 64  # steps, so that each matrix product is worth its overhead
 
 NO_POTENTIALS = np.empty((1, 0), np.float32)
 NO_HISTORY = np.empty((0, 0), np.int32), np.empty((0, 0, 0))
@@ -135,7 +136,7 @@ class Circuit:
         ]
         # What the last step's input causes would leave the layer too late.
         end = architecture.steps - 1
-        length = max(SPAN_POTENTIALS // max(bank.neurons for bank in self.banks), 64)
+        length = max(SPAN_POTENTIALS // max(bank.neurons for bank in self.banks), SHORTEST_SPAN)
         self.spans = [slice(t, min(t + length, end)) for t in range(0, end, length)]
 
     def run(

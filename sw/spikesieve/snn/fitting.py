@@ -5,7 +5,6 @@ All chance comes from the seed and the step's number, so a resumed run ends with
 
 import math
 import time
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from spikesieve.datasets import Dataset, Split
+from spikesieve.datasets.split import until
 from spikesieve.events import Events
 from spikesieve.progress import LOG_EVERY_S, meter, note
 from spikesieve.snn import checkpoint as checkpoints
@@ -135,12 +135,8 @@ def fit(
 def _prepare(chosen: Split, model: Classifier, recipe: Recipe, step: int) -> list[Events]:
     rng = np.random.default_rng([recipe.seed, step, 1])
     torch.default_generator.manual_seed(int(rng.integers(2**63)))  # for dropout
-    in_view = (_until(events, model.duration_us) for events, _ in chosen)
+    in_view = (until(events, model.duration_us) for events, _ in chosen)
     return [distort(events, model.sensor, recipe.augment, rng) for events in in_view]
-
-
-def _until(events: Events, end_us: int | None) -> Events:
-    return events if end_us is None else events[: bisect_left(events["t"], end_us)]
 
 
 def _descend(loss: Tensor, optimiser: torch.optim.Optimizer) -> None:

@@ -77,18 +77,22 @@ class Network(nn.Module, Classifier):
 
     def forward(self, recordings: Sequence[Events]) -> Tensor:
         stages, weights = self.architecture.stages, list(self.weights)
-        kept = [
-            torch.rand(len(recordings), stage.source.size).numpy() >= stage.dropout
-            if self.training and stage.dropout
-            else None
-            for stage in stages
-        ]
+        kept = self.dropout_masks(len(recordings))
         if weights[0].is_cuda:
             return cuda.spike_counts(self.architecture, weights, recordings, kept)
         circuit = Circuit(self.architecture, weights, dropout=self.training)
         flat = [stage.synapses.flatten(w) for stage, w in zip(stages, weights, strict=True)]
         flat = flat if torch.is_grad_enabled() else []
         return _Counts.apply(circuit, recordings, kept, *flat)
+
+    def dropout_masks(self, recordings: int) -> list[NDArray[np.bool_] | None]:
+        """For each layer behind a dropout, which inputs each recording keeps."""
+        return [
+            torch.rand(recordings, stage.source.size).numpy() >= stage.dropout
+            if self.training and stage.dropout
+            else None
+            for stage in self.architecture.stages
+        ]
 
     def scores(self, recordings: Sequence[Events]) -> Scores:
         circuit, binning = self._circuit(), self.architecture.binning

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from spikesieve.errors import InputError
 from spikesieve.snn.architecture import Architecture, Stage
@@ -29,7 +30,7 @@ _ORDERS = {
 def import_slayer(path: str | Path, *, neuron: Neuron | None = None) -> Network:
     """Read a folder with a .txt or .npy file for each layer, or a state dict, or its folder.
 
-    The neuron is Loihi's, unless a state dict holds the SRM neuron's kernels.
+    The neuron is Loihi's, unless a state dict holds an SRM neuron's kernels.
     """
     path = Path(path)
     arrays, found = _read(path)
@@ -85,11 +86,27 @@ def _read_state_dict(file: Path) -> tuple[dict[str, NDArray], Neuron]:
         }
     except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError, TypeError) as error:
         raise InputError(f"{file} is no state dict: save network.state_dict()") from error
-    # Both of SLAYER's layers store `srmKernel`, but only the SRM's has a refractory kernel.
-    return arrays, SRM() if any(name.endswith("refKernel") for name in state) else Loihi()
+    for name in state:
+        if not (_LAYER.search(name) or name.endswith("Kernel")):
+            raise InputError(f"{file} holds {name}, which the paper's networks have no place for")
+    kernels = {name.rpartition(".")[2]: tensor for name, tensor in state.items()}
+    return arrays, _neuron(kernels.get("srmKernel"), kernels.get("refKernel"), file)
 
 
-def _shaped(flat: NDArray, stage: Stage, architecture: Architecture, where: str) -> torch.Tensor:
+def _neuron(response: Tensor | None, refractory: Tensor | None, file: Path) -> Neuron:
+    """A state dict holds its neuron's two responses. Only the SRM neuron's starts at 0."""
+    if response is None or refractory is None or response[0] != 0:
+        return Loihi()
+    if min(len(response), len(refractory)) < 3:
+        raise InputError(f"{file} has neuron kernels that are too short to make sense of")
+    # In t · e^(−t/τ), the third value is 2 · e^(−1/τ) times the second.
+    tau, own = (-1 / (kernel[2] / kernel[1] / 2).log() for kernel in (response, refractory))
+    threshold = -refractory[1] * own / (2 * (1 - 1 / own).exp())
+    threshold, tau, own = (round(value.item(), 3) for value in (threshold, tau, own))
+    return SRM(threshold=threshold, response_steps=tau, refractory_steps=own)
+
+
+def _shaped(flat: NDArray, stage: Stage, architecture: Architecture, where: str) -> Tensor:
     layer, most = stage.synapses, MAX_LEVEL * architecture.neuron.weight_step
     size = layer.size**2 if isinstance(layer, Pool) else prod(stage.weight_shape)
     if flat.size != size:

@@ -1,0 +1,124 @@
+"""DVS128 Gesture (Amir et al. 2017), in IBM's layout and in tonic's."""
+
+import csv
+import re
+from bisect import bisect_left
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spikesieve.datasets.folder import visible
+from spikesieve.datasets.split import Dataset, Split, from_origin
+from spikesieve.errors import InputError
+from spikesieve.events import EVENT, Events, Sensor, in_time_order
+from spikesieve.formats import Hints, read, reading
+from spikesieve.progress import note
+
+SENSOR = Sensor(128, 128)
+CLASSES = (
+    "hand clapping",
+    "right hand wave",
+    "left hand wave",
+    "right arm clockwise",
+    "right arm counter-clockwise",
+    "left arm clockwise",
+    "left arm counter-clockwise",
+    "arm roll",
+    "air drums",
+    "air guitar",
+    "other gestures",
+)
+_TRIAL = re.compile(r"user\d+_\w+")
+
+
+def find_gestures(root: Path) -> Dataset | None:
+    """The data set in `root`, if it has one of the two layouts."""
+    names = [entry.name for entry in visible(root)]
+    if any(name.endswith("_labels.csv") for name in names) and any(root.glob("*.aedat")):
+        train, test = (_listed_trials(root, part) for part in ("train", "test"))
+        everything = [root / name for name in names if name.endswith(".aedat")]
+        parts = [_ibm(trials) for trials in ([train, test] if train or test else [everything])]
+    elif {"ibmGestureTrain", "ibmGestureTest"} & set(names):
+        parts = [_tonic(root / name) for name in ("ibmGestureTrain", "ibmGestureTest")]
+    elif any(_TRIAL.fullmatch(name) for name in names) and (own := _tonic(root)):
+        parts = [own]
+    else:
+        return None
+    if not any(parts):
+        raise InputError(f"{root} has the layout of DVS128 Gesture, but no recording")
+    *trained, tested = filter(None, parts)
+    return Dataset.of(
+        *trained or [None], tested, name="dvs-gesture", sensor=SENSOR, class_names=CLASSES
+    )
+
+
+def _listed_trials(root: Path, part: str) -> list[Path]:
+    """Those that are there, so that a subset loads."""
+    listing = root / f"trials_to_{part}.txt"
+    names = listing.read_text("utf-8-sig", "replace").split() if listing.exists() else []
+    return [trial for name in sorted(set(names)) if (trial := root / Path(name).name).is_file()]
+
+
+@dataclass(frozen=True)
+class _Cut:
+    trial: Path
+    start_us: int
+    end_us: int
+
+
+def _ibm(trials: list[Path]) -> Split:
+    cuts = {
+        (f"{trial.stem}/{label}", label): _Cut(trial.absolute(), *times)
+        for trial in trials
+        for label, times in sorted(
+            _read_labels(trial.with_name(f"{trial.stem}_labels.csv")).items()
+        )
+    }
+    return Split(_cut_out, cuts.values(), (name for name, _ in cuts), (label for _, label in cuts))
+
+
+def _read_labels(path: Path) -> dict[int, tuple[int, int]]:
+    """Each class's start and end. A repeat, such as every trial's second arm roll, is dropped."""
+    spans: dict[int, tuple[int, int]] = {}
+    lines = path.read_text("utf-8-sig", "replace").splitlines()
+    for number, row in enumerate(csv.reader(lines), 1):
+        if not "".join(row).strip() or row[0].strip().lower() == "class":
+            continue
+        fields = [int(field) for field in row if re.fullmatch(r"\s*[0-9]{1,18}\s*", field)]
+        if not (len(row) == len(fields) == 3 and 1 <= fields[0] <= 11 and fields[1] < fields[2]):
+            raise InputError(
+                f"{path}, line {number}: expected a class from 1 to 11, a start and a later end "
+                f"in microseconds, and found {','.join(row)[:60]!r}"
+            )
+        spans.setdefault(fields[0] - 1, (fields[1], fields[2]))
+    return spans
+
+
+def _cut_out(cut: _Cut) -> Events:
+    parts = [np.zeros(0, EVENT)]
+    with reading(cut.trial, Hints(sensor=SENSOR)) as reader:
+        for chunk in map(in_time_order, reader.chunks()):
+            first, last = (bisect_left(chunk["t"], t) for t in (cut.start_us, cut.end_us))
+            if last == 0:
+                break
+            if first < last:
+                parts.append(chunk[first:last])
+    for fault in reader.notes:
+        note(f"{cut.trial}: {fault}")
+    return from_origin(in_time_order(np.concatenate(parts, dtype=EVENT)), cut.start_us)
+
+
+def _tonic(folder: Path) -> Split:
+    found = sorted(
+        (file.parent.name, int(file.stem), file.absolute())
+        for file in folder.glob("user*_*/*.npy")
+        if file.stem in map(str, range(len(CLASSES)))
+    )
+    names = (f"{trial}/{label}" for trial, label, _ in found)
+    return Split(_read_table, (file for *_, file in found), names, (label for _, label, _ in found))
+
+
+def _read_table(file: Path) -> Events:
+    """Its times are milliseconds from the label's start."""
+    return in_time_order(read(file, sensor=SENSOR, columns="xypt", time_unit="ms").events)

@@ -1,0 +1,213 @@
+"""Any torch module as a target for evaluation and attack."""
+
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from spikesieve.datasets.factory import call_factory
+from spikesieve.datasets.split import until
+from spikesieve.errors import InputError
+from spikesieve.events import Events, Sensor, canonical, make_events
+from spikesieve.filter.config import FilterConfig
+from spikesieve.snn.classifier import Classifier, Saliency, Scores
+from spikesieve.snn.foreign import Foreign, code_text, reset_layers
+from spikesieve.snn.framing import ByNumber, ByTime, ByWindow, Fixed, Framing
+from spikesieve.snn.probing import Layout
+from spikesieve.snn.surrogate import Surrogate
+
+__all__ = ["ByNumber", "ByTime", "ByWindow", "Fixed", "adapt", "from_factory"]
+
+BATCH_CELLS = 2**22
+TRIAL_US = 300_000
+
+
+def adapt(
+    module: nn.Module,
+    *,
+    sensor: Sequence[int],
+    frames: Framing | Callable[[Events], Any],
+    axes: str,
+    reset: Callable[[nn.Module], object] = reset_layers,
+    readout: Callable[[Any], Tensor] | None = None,
+    batch: int = 64,
+    duration_us: int | None = None,
+    filter: FilterConfig | None = None,
+    class_names: Sequence[str] | None = None,
+    repeatable: bool = True,
+) -> Classifier:
+    """Wrap a module. It is tried at once, and a fault in the declaration raises `InputError`.
+
+    sensor: (width, height).
+    frames: a `Framing`, or a function from events to an array or tensor with time first.
+    axes: the order of the module's input, such as "TBCHW", "BTCHW", "TBN" or "BCHWT". With no T,
+        the module is called once for each frame, and its outputs are summed.
+    reset: returns the module to rest. The default knows SpikingJelly, snnTorch and Sinabs.
+    readout: from the module's output to (batch, class). The default takes the first of a tuple,
+        and sums over time.
+    batch: the most recordings in one call.
+    duration_us: events from this time on are not framed.
+    repeatable: False accepts a module that draws random numbers.
+    """
+    if isinstance(frames, Fixed):
+        duration_us = duration_us or frames.frames * frames.window_us
+    model = Adapted(Foreign(module, axes, reset, readout), frames, Sensor(*sensor[:2]), batch)
+    model.duration_us, model.filter = duration_us, filter
+    model.class_names = None if class_names is None else tuple(class_names)
+    model.try_out(repeatable=repeatable)
+    return model
+
+
+def from_factory(spec: str | Path) -> Classifier:
+    """The model that `FILE.py:FUNCTION` returns."""
+    model = call_factory(spec)
+    if not isinstance(model, Classifier):
+        raise InputError(
+            f"{spec} returns a {type(model).__name__}: return "
+            "spikesieve.adapt(module, sensor=..., frames=..., axes=...) instead"
+        )
+    return model
+
+
+class Adapted(Classifier):
+    class_names: tuple[str, ...] | None = None
+
+    def __init__(
+        self,
+        network: Foreign,
+        framing: Framing | Callable[[Events], Any],
+        sensor: Sensor,
+        batch: int,
+    ) -> None:
+        self.network, self.framing, self.sensor, self.batch = network, framing, sensor, batch
+        self._layout: Layout | None = None
+        self._unchecked = False
+
+    def try_out(self, *, repeatable: bool) -> None:
+        """Count the classes, and check the module on noise now and on the first recording later."""
+        trials = self._trials()
+        self.classes = self.scores(trials).shape[1]
+        if repeatable:
+            self._check(*trials)
+        self._unchecked = repeatable
+
+    def scores(self, recordings: Sequence[Events]) -> Scores:
+        if self._unchecked and len(recordings):  # noise may have left the network silent
+            self._check(recordings[0], self._trials()[0])
+            self._unchecked = False
+        return self._scores(recordings) if len(recordings) else np.zeros((0, self.classes), "f4")
+
+    def _scores(self, recordings: Sequence[Events]) -> Scores:
+        rows = []
+        for shape, alike in groupby(map(self._frames, recordings), key=np.shape):
+            size = max(min(self.batch, BATCH_CELLS // max(int(np.prod(shape)), 1)), 1)
+            while batch := list(islice(alike, size)):
+                with torch.no_grad():
+                    rows.append(self.network(torch.from_numpy(np.stack(batch))).numpy())
+        scores = np.concatenate(rows)
+        if not np.isfinite(scores).all():
+            raise InputError("the module gives a score that is infinite or no number")
+        return scores
+
+    def saliency(
+        self, events: Events, weights: Scores, surrogate: Surrogate | None = None
+    ) -> Saliency:
+        """The module's own surrogate serves, whatever the attacker prefers."""
+        events = self._in_view(events)
+        gradient = self._gradient(self._frames(events), weights)
+        if not len(events):
+            events = make_events(x=0, y=0, p=0, t=[0, (self.duration_us or TRIAL_US) - 1])
+        if isinstance(self.framing, Framing):
+            edges = self.framing.edges_us(np.ascontiguousarray(events["t"]))
+            return Saliency(gradient, edges[: len(gradient) + 1])
+        self._layout = self._layout or Layout(self._frames, self.sensor, int(events["t"][-1]))
+        edges = self._layout.edges_us(events)
+        return Saliency(self._layout.pull_back(gradient), edges[: len(gradient) + 1])
+
+    def fingerprint(self) -> str:
+        trials = self._trials()
+        digest = sha256(self._frames(trials[0]).tobytes() + self._scores(trials).tobytes())
+        self.network.reset(self.network.module)
+        digest.update(self.network.digest())
+        digest.update(f"{self.sensor}{self.duration_us}{code_text(self.framing)}".encode())
+        return digest.hexdigest()
+
+    def _in_view(self, events: Events) -> Events:
+        """A copy, which the user's function is free to change."""
+        return until(canonical(events, self.sensor), self.duration_us)
+
+    def _frames(self, events: Events) -> NDArray[np.float32]:
+        events = self._in_view(events)
+        if isinstance(self.framing, Framing):
+            return self.framing(events, self.sensor)
+        try:
+            # As wide integers, since a user's index arithmetic would overflow in 8 or 16 bits.
+            frames = self.framing(events[list("xytp")].astype([(name, "i8") for name in "xytp"]))
+            frames = frames.detach().cpu().float() if isinstance(frames, Tensor) else frames
+            frames = np.asarray(frames).astype(np.float32)
+        except (RuntimeError, ValueError, TypeError, LookupError, ArithmeticError) as error:
+            raise InputError(
+                f"the framing function failed on {len(events):,} events: {error}"
+            ) from error
+        if frames.ndim < 2:
+            raise InputError(f"the framing function returns the shape {frames.shape}, not frames")
+        return frames
+
+    def _gradient(self, frames: NDArray[np.float32], weights: Scores) -> NDArray[np.float32]:
+        with torch.enable_grad():
+            inputs = torch.from_numpy(frames)[None].requires_grad_()
+            objective = self.network(inputs)[0] @ torch.tensor(weights, dtype=torch.float32)
+            gradient = None
+            if objective.requires_grad:
+                (gradient,) = torch.autograd.grad(objective, inputs, allow_unused=True)
+        self.network.reset(self.network.module)  # the state holds the graph
+        if gradient is None:
+            cause = "a detach(), no_grad() or a hard threshold cuts it off from the scores"
+        elif not gradient.isfinite().all():
+            cause = "it is infinite or no number"
+        elif np.any(weights) and not gradient.any():
+            cause = (
+                "it is zero everywhere, as after round() or sign(), or with too narrow a surrogate"
+            )
+        else:
+            return gradient[0].numpy()
+        raise InputError(f"no gradient reaches the input: {cause}")
+
+    def _trials(self) -> list[Events]:
+        """Two recordings of noise, one dense and one sparse, that span the same time."""
+        rng, recordings = np.random.default_rng(0), []
+        for count in (min(8 * self.sensor.width * self.sensor.height, 2**17), 64):
+            x, y, p = (rng.integers(0, end, count) for end in (*self.sensor, 2))
+            t = np.linspace(0, (self.duration_us or TRIAL_US) - 1, count)
+            recordings.append(make_events(x=x, y=y, p=p, t=t))
+        return recordings
+
+    def _check(self, first: Events, second: Events) -> None:
+        def seeded(*recordings: Events) -> Scores:
+            with torch.random.fork_rng([]):
+                torch.default_generator.manual_seed(0)
+                return self._scores(recordings)
+
+        alone = self._scores([first])
+        if not np.array_equal(alone, self._scores([first])):
+            if np.array_equal(seeded(first), seeded(first)):
+                cause = (
+                    "it draws random numbers, as a rate encoder or functional dropout does. "
+                    "Pass repeatable=False if that is meant"
+                )
+            else:
+                cause = "it keeps state from call to call. Pass a reset= that clears it"
+            raise InputError(f"two calls of the module on one recording differ: {cause}")
+        # Rounding differs with the batch's size, and can move a few spikes.
+        error = np.abs(self._scores([second, first])[1] - alone).max()
+        if error > 0.25 * np.abs(alone).max() + 1e-6:
+            raise InputError(
+                "a recording's scores depend on the others in its batch: "
+                f"are the module's axes really {self.network.axes}?"
+            )

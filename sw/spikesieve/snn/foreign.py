@@ -1,0 +1,130 @@
+"""Running another framework's torch module: its axes, its state and its modes."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from spikesieve.errors import InputError
+
+# What SpikingJelly, Sinabs and snnTorch call the method that returns a layer to rest.
+RESETS = ("reset", "reset_states", "reset_mem")
+
+
+def reset_layers(module: nn.Module) -> None:
+    for layer in module.modules():
+        for name in RESETS:
+            method = getattr(layer, name, None)
+            if callable(method) and not isinstance(method, nn.Module):
+                method()
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """A function from frames as (batch, time, ...) to scores as (batch, class)."""
+
+    module: nn.Module
+    axes: str
+    reset: Callable[[nn.Module], object]
+    readout: Callable[[Any], Tensor] | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.module, nn.Module):
+            raise InputError(f"expected a torch.nn.Module, not {type(self.module).__name__}")
+        if "".join(sorted(self.axes.replace("T", "", 1))) not in ("BCHW", "BN"):
+            raise InputError(
+                f"axes is {self.axes!r}: it must order B (batch), T (time, unless the module takes "
+                'one step a call), and either C, H and W, or N for all three flat, as in "TBCHW"'
+            )
+
+    def __call__(self, frames: Tensor) -> Tensor:
+        like = next((p for p in self.module.parameters() if p.is_floating_point()), frames)
+        inputs = self._arranged(frames.to(like.device, like.dtype))
+        try:
+            with self._at_rest(gradient=frames.requires_grad):
+                if "T" in self.axes:
+                    scores = self._read(self.module(inputs))
+                else:
+                    scores = torch.stack([self._read(self.module(x)) for x in inputs]).sum(0)
+        except InputError:
+            raise
+        except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
+            shape = tuple(inputs.shape["T" not in self.axes :])
+            raise InputError(
+                f"the module failed on an input {shape} with the axes {self.axes}: {error}"
+            ) from error
+        if scores.ndim != 2 or len(scores) != len(frames):
+            raise InputError(
+                f"the module's scores have the shape {tuple(scores.shape)} for {len(frames)} "
+                f"recordings of {frames.shape[1]} frames: are its axes really {self.axes}? "
+                "If so, give a readout that returns (batch, class)"
+            )
+        return scores.float().cpu()
+
+    def _arranged(self, frames: Tensor) -> Tensor:
+        """In the module's order, with time first if the module takes one step a call."""
+        wanted = self.axes if "T" in self.axes else f"T{self.axes}"
+        frames, given = (frames.flatten(2), "BTN") if "N" in wanted else (frames, "BTCHW")
+        if frames.ndim != len(given):
+            raise InputError(
+                f"the frames of a recording have the shape {tuple(frames.shape[1:])}; "
+                f"the axes {self.axes} need (time, channel, y, x)"
+            )
+        return frames.permute(*map(given.index, wanted)).contiguous()
+
+    def _read(self, output: Any) -> Tensor:
+        if self.readout:
+            return self.readout(output)
+        output = output[0] if isinstance(output, tuple) else output  # spikes come before states
+        if not isinstance(output, Tensor):
+            raise InputError(f"the module returns a {type(output).__name__}: give a readout")
+        if output.ndim > 2 and "T" in self.axes:
+            output = output.sum(-1 if self.axes[-1] == "T" else min(self.axes.index("T"), 1))
+        return output.flatten(1) if output.ndim > 2 else output
+
+    @contextmanager
+    def _at_rest(self, *, gradient: bool) -> Iterator[None]:
+        """Evaluation mode and a clean state. The module is handed back in the mode that it had."""
+        modes = {layer: layer.training for layer in self.module.modules()}
+        self.module.eval()
+        if gradient:  # SpikingJelly's neurons use their surrogate only in training mode
+            for layer in modes:
+                if hasattr(layer, "surrogate_function"):
+                    layer.training = True
+                    if isinstance(layer.surrogate_function, nn.Module):
+                        layer.surrogate_function.train()
+        try:
+            self.reset(self.module)
+            yield
+        finally:
+            for layer, mode in modes.items():
+                layer.training = mode
+
+    def digest(self) -> bytes:
+        """Of the module's code, settings and weights. Call it when the state is at rest."""
+        digest = sha256(f"{self.axes}{code_text(self.readout)}".encode())
+        for layer in self.module.modules():
+            plain = {
+                name: value
+                for name, value in vars(layer).items()
+                if isinstance(value, int | float | str) and name != "training"
+            }
+            digest.update(f"{type(layer).__name__}{plain}{code_text(layer.forward)}".encode())
+        for name, tensor in self.module.state_dict().items():
+            # A state at rest is all zeros, in whatever shape the last batch left it.
+            if isinstance(tensor, Tensor) and tensor.any():
+                digest.update(name.encode())
+                digest.update(tensor.detach().cpu().double().contiguous().numpy().data)
+        return digest.digest()
+
+
+def code_text(function: Any) -> str:
+    """A description of a callable that changes with its code, and not with its address."""
+    code = getattr(function, "__code__", None)
+    text = repr((code.co_code, code.co_consts, code.co_names) if code else function)
+    return re.sub(r" at 0x[0-9a-f]+", "", text)
