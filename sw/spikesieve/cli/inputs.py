@@ -1,6 +1,5 @@
 """`--data`, `--model` and `--limit`, which several commands share."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,16 +27,12 @@ Limit = Annotated[int | None, Parameter(help="Use this many test recordings, the
 NoFilter = Annotated[bool, Parameter(help="Leave out the filter that the model file holds.")]
 
 
-def open_model(spec: str, *, load: "Callable[[str], Classifier] | None" = None) -> "Classifier":
-    """`load` reads a model file, for callers that know more kinds than `load_model`."""
+def open_model(spec: str) -> "Classifier":
     from spikesieve.datasets.factory import is_factory
-    from spikesieve.snn.storage import load_model
+    from spikesieve.defences.storage import load_model
+    from spikesieve.snn.adapter import from_factory
 
-    if is_factory(spec):
-        from spikesieve.snn.adapter import from_factory
-
-        return from_factory(spec)
-    return (load or load_model)(spec)
+    return from_factory(spec) if is_factory(spec) else load_model(spec)
 
 
 def open_data(

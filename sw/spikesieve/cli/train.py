@@ -1,18 +1,20 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from cyclopts import Parameter
 
 from spikesieve.cli.inputs import Data, Limit, chosen_filter, open_data
 from spikesieve.cli.options import NO_FILTER_FLAGS, FilterFlags, Json, parse_duration
 from spikesieve.cli.output import emit
+from spikesieve.errors import InputError
 from spikesieve.snn.surrogate import Shape, Surrogate
 
 if TYPE_CHECKING:
     from spikesieve.datasets import Dataset
+    from spikesieve.defences.voter import Ballot
     from spikesieve.snn.architecture import Architecture
-    from spikesieve.snn.training import Recipe
+    from spikesieve.snn.training import Recipe, Training
 
 
 @Parameter(name="*", group="Network")
@@ -26,10 +28,10 @@ class NetworkFlags:
     """How many time steps the network looks at."""
     step: str | None = None
     """The length of a time step, with its unit."""
-    surrogate: Shape = "exponential"
-    """The stand-in for a spike's derivative."""
-    surrogate_width: float = 1.0
-    """Its width, in thresholds."""
+    surrogate: Shape | None = None
+    """The stand-in for a spike's derivative (default exponential)."""
+    surrogate_width: float | None = None
+    """Its width, in thresholds (default 1)."""
 
     def architecture(self, data: "Dataset") -> "Architecture":
         from spikesieve.snn.neurons import NEURONS
@@ -42,8 +44,16 @@ class NetworkFlags:
             neuron=base.neuron if kept else NEURONS[str(self.neuron)](),
             steps=base.steps if self.steps is None else self.steps,
             step_us=base.step_us if self.step is None else parse_duration(self.step),
-            surrogate=Surrogate(self.surrogate, self.surrogate_width),
+            surrogate=Surrogate(**_given(shape=self.surrogate, width=self.surrogate_width)),
         )
+
+    def ballot(self, data: "Dataset") -> "Ballot":
+        from spikesieve.defences.vote_training import usual_ballot
+
+        if replace(self, steps=None, step=None) != NetworkFlags():
+            raise InputError("of the network flags, --defence vote takes only --steps and --step")
+        slice_us = None if self.step is None else parse_duration(self.step)
+        return usual_ballot(data, **_given(slices=self.steps, slice_us=slice_us))
 
 
 @Parameter(name="*", group="Training")
@@ -63,13 +73,41 @@ class RecipeFlags:
     def recipe(self) -> "Recipe":
         from spikesieve.snn.training import Recipe
 
-        return Recipe(**{name: value for name, value in asdict(self).items() if value is not None})
+        return Recipe(**_given(**asdict(self)))
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _train(
+    data: "Dataset",
+    defence: str | None,
+    network: NetworkFlags,
+    flags: FilterFlags,
+    device: str,
+    **options: Any,
+) -> "Training":
+    from spikesieve.defences.adversarial import guard_filter, train_adversarially
+    from spikesieve.defences.vote_training import train_voter, vote_filter
+    from spikesieve.snn.training import train
+
+    if defence == "vote":
+        if device != "cpu":
+            raise InputError("--defence vote trains on the CPU only")
+        config = chosen_filter(flags, data.sensor, vote_filter(data.sensor))
+        return train_voter(data, network.ballot(data), filter=config, **options)
+    architecture = None if network == NetworkFlags() else network.architecture(data)
+    config = chosen_filter(flags, data.sensor, guard_filter(data.sensor) if defence else None)
+    trainer = train_adversarially if defence else train
+    return trainer(data, architecture, filter=config, device=device, **options)
 
 
 def command(
     *,
     data: Data = None,
     out: Path,
+    defence: Literal["adversarial", "vote"] | None = None,
     limit: Limit = None,
     network: NetworkFlags = NetworkFlags(),
     recipe: RecipeFlags = RecipeFlags(),
@@ -86,28 +124,25 @@ def command(
     ----------
     out
         The model file to write.
+    defence
+        Train against attacks behind a filter, or a network whose vote can be certified.
     device
         cpu, or cuda.
     curves
         Plot the loss and the accuracies of each epoch to this .svg, .png or .pdf file.
     """
+    from spikesieve.defences.storage import save_model
     from spikesieve.snn.curves import check_plot, plot_curves
     from spikesieve.snn.evaluation import accuracy
-    from spikesieve.snn.storage import check_writable, save_model
-    from spikesieve.snn.training import train
+    from spikesieve.snn.storage import check_writable
 
     check_writable(out)
     if curves:
         check_plot(curves)
     dataset = open_data(data, limit=limit, sensor=flags.size)
     checkpoint = out.with_name(f"{out.name}.checkpoint")
-    training = train(
-        dataset,
-        network.architecture(dataset),
-        filter=chosen_filter(flags, dataset.sensor, None),
-        recipe=recipe.recipe(),
-        checkpoint=checkpoint,
-        device=device,
+    training = _train(
+        dataset, defence, network, flags, device, recipe=recipe.recipe(), checkpoint=checkpoint
     )
     save_model(training.model, out)
     checkpoint.unlink(missing_ok=True)

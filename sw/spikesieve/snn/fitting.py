@@ -83,7 +83,7 @@ def fit(
 ) -> Training[Model]:
     """Train in place with Adam. Each parameter's rate rises to the given one, and falls to 0.
 
-    Each batch is distorted, handed to `perturb`, and passed through the model's filter. The run is
+    Each batch is distorted, passed through the model's filter, and handed to `perturb`. The run is
     stored at `checkpoint` as it goes, and resumes from there. The caller deletes that file once
     the model is safe.
     """
@@ -106,13 +106,13 @@ def fit(
             epoch, place = divmod(run.step, per_epoch)
             order = np.random.default_rng([recipe.seed, epoch]).permutation(len(data.train))
             chosen = data.train.take(order[place * batch :][:batch])
-            recordings = _prepare(chosen, model, recipe, run.step)
+            recordings = filtered(_prepare(chosen, model, recipe, run.step), model.filter)
             if perturb:
-                recordings = list(perturb(model, recordings, chosen.labels, progress))
+                recordings = perturb(model, list(recordings), chosen.labels, progress)
             for group, (_, rate) in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * min((progress + 1 / steps) / WARM_UP, 1 - progress)
             labels = torch.from_numpy(chosen.labels).to(rates[0][0].device)
-            mean_loss, scores = loss(filtered(recordings, model.filter), labels)
+            mean_loss, scores = loss(recordings, labels)
             _descend(mean_loss, optimiser)
             run.step += 1
             run.loss += mean_loss.item() * len(labels)

@@ -9,9 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from spikesieve.datasets import Dataset
+from spikesieve.datasets.split import until
 from spikesieve.errors import InputError
 from spikesieve.events import Events
-from spikesieve.filter.config import FilterConfig
+from spikesieve.filter.config import FilterConfig, duration_text
+from spikesieve.progress import note
 from spikesieve.snn.architecture import Architecture
 from spikesieve.snn.calibration import calibrate
 from spikesieve.snn.evaluation import check_fit, filtered
@@ -93,5 +95,8 @@ def _starting_point(
         raise InputError(f"the filter is for {network.filter.sensor}, and {data} is {data.sensor}")
     if not isinstance(model, Network):
         sample = [events for events, _ in data.train.limit(CALIBRATION_RECORDINGS)]
+        if sum(len(until(e, network.duration_us)) for e in sample) < 0.75 * sum(map(len, sample)):
+            seen = duration_text(network.architecture.steps * network.architecture.step_us)
+            note(f"The network sees only each recording's first {seen}: see --steps and --step")
         calibrate(network, filtered(sample, network.filter))
     return network

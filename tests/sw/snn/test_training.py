@@ -71,18 +71,21 @@ def test_a_killed_run_resumes_exactly(tmp_path, monkeypatch, capsys):
     assert "starting afresh" in capsys.readouterr().err
 
 
-def test_perturbed_recordings_meet_the_filter():
-    start, lone = network(), noise(0, 20)
+def test_the_filter_comes_first_and_then_the_hook():
+    start, sizes = network(), set()
     before = start.fingerprint()
-    closed = FilterConfig(width=9, height=7, window_us=0)
+    closed = FilterConfig(width=9, height=7, window_us=0, min_support=8)
 
-    def trained(config):
-        options = {"recipe": QUICK, "perturb": lambda _, batch, *rest: [lone] * len(batch)}
-        return train(bar_data(), start, filter=config, **options).model
+    def refill(model, recordings, labels, progress):
+        sizes.update(map(len, recordings))
+        return [noise(0)] * len(recordings)
 
-    assert trained(None).fingerprint() != before
+    def trained(config, perturb=None):
+        return train(bar_data(), start, filter=config, recipe=QUICK, perturb=perturb).model
+
     assert (trained(closed).fingerprint(), trained(closed).filter) == (before, closed)
-    assert start.fingerprint() == before
+    assert trained(closed, refill).fingerprint() != before == start.fingerprint()
+    assert sizes == {0}
     with pytest.raises(InputError, match="the filter is for 8×7"):
         trained(replace(closed, width=8))
 
