@@ -1,0 +1,1 @@
+"""Detection of adversarial inputs by reverberation (Cohendet et al., 2021)."""

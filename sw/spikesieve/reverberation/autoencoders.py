@@ -1,0 +1,121 @@
+"""Networks whose output can be fed back in: plain autoencoders, and hybrids that also classify."""
+
+import math
+from typing import NamedTuple
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from spikesieve.reverberation.networks import Design, Network, dense_stages
+
+NOISE_FLOOR = 0.015
+
+
+class Parts(NamedTuple):
+    encoder: nn.Module
+    decoder: nn.Module
+    head: nn.Module | None = None
+
+
+class Autoencoder(Network):
+    """Maps inputs to a raw reconstruction, and to logits if it is a hybrid."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.encoder, self.decoder, self.head = AUTOENCODERS[design.kind](design)
+        self.residual = design.kind == "residual"
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        _, height, width = self.design.shape
+        code = self.encoder(inputs)
+        raw = self.decoder(code)[..., :height, :width].float()
+        logits = None if self.head is None else self.head(code)
+        return inputs + raw if self.residual else raw, logits
+
+    def squash(self, raw: Tensor) -> Tensor:
+        """A raw reconstruction as values from 0 to 1, fit to be the next input."""
+        return raw.clamp(0, 1) if self.residual else raw.sigmoid()
+
+    def loss(self, raw: Tensor, clean: Tensor, deviation: Tensor) -> Tensor:
+        """The loss for reconstructing `clean` from a copy with noise of this deviation."""
+        if not self.residual:
+            return functional.binary_cross_entropy_with_logits(raw, clean)
+        # The error counts relative to the noise, so clean inputs come back all but unchanged.
+        # Its gradient skips the clamp, which would strand pixels outside the range.
+        error = raw + (self.squash(raw) - raw).detach() - clean
+        return (error.square() / (deviation.square() + NOISE_FLOOR**2)).mean()
+
+
+class Shortcut(nn.Sequential):
+    def forward(self, features: Tensor) -> Tensor:
+        return features + super().forward(features)
+
+
+def _dense(design: Design, *, hidden: int = 256, code: int = 32) -> Parts:
+    size = math.prod(design.shape)
+    return Parts(
+        nn.Sequential(nn.Flatten(), nn.Linear(size, hidden), nn.ReLU(), nn.Linear(hidden, code)),
+        nn.Sequential(
+            nn.Linear(code, hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, size),
+            nn.Unflatten(1, design.shape),
+        ),
+    )
+
+
+def _hybrid(design: Design) -> Parts:
+    encoder, decoder, _ = _dense(design, code=64)
+    return Parts(encoder, decoder, nn.Sequential(nn.ReLU(), nn.Linear(64, design.classes)))
+
+
+def _convolutional(design: Design) -> Parts:
+    encoder = nn.Sequential(_padding(design), _halver(design.shape[0], 16), _halver(16, 32))
+    return Parts(encoder, nn.Sequential(*_upsampler(32, 16, design.shape[0])))
+
+
+def _residual(design: Design) -> Parts:
+    """The convolutional design with a shortcut at each scale, so it learns only what to remove."""
+    upsampler = _upsampler(32, 16, design.shape[0])
+    return Parts(
+        nn.Sequential(_padding(design), _halver(design.shape[0], 16)),
+        nn.Sequential(Shortcut(_halver(16, 32), *upsampler[:3]), *upsampler[3:]),
+    )
+
+
+def _densenet_hybrid(design: Design) -> Parts:
+    """The decoder branches off after the second stage, where the map is a quarter as wide."""
+    stages, channels = zip(*dense_stages(design), strict=True)
+    hidden = max(16, round(64 * design.width))
+    upsampler = nn.Sequential(*_upsampler(channels[1], hidden, design.shape[0]))
+    decoder = nn.Sequential(nn.BatchNorm2d(channels[1]), upsampler)
+    return Parts(nn.Sequential(*stages[:2]), decoder, nn.Sequential(*stages[2:]))
+
+
+def _padding(design: Design) -> nn.Module:
+    _, height, width = design.shape
+    return nn.ZeroPad2d((0, -width % 4, 0, -height % 4))
+
+
+def _halver(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 4, stride=2, padding=1), nn.ReLU(inplace=True))
+
+
+def _upsampler(inputs: int, hidden: int, outputs: int) -> list[nn.Module]:
+    """Doubles the size of a map, twice."""
+    return [
+        nn.Conv2d(inputs, 4 * hidden, 3, padding=1),
+        nn.ReLU(inplace=True),
+        nn.PixelShuffle(2),
+        nn.Conv2d(hidden, 4 * outputs, 3, padding=1),
+        nn.PixelShuffle(2),
+    ]
+
+
+AUTOENCODERS = {
+    "dense": _dense,
+    "conv": _convolutional,
+    "residual": _residual,
+    "hybrid": _hybrid,
+    "densenet-hybrid": _densenet_hybrid,
+}

@@ -1,0 +1,196 @@
+"""A score with its threshold: what a user fits, saves, loads and asks."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, get_args
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from spikesieve.errors import InputError
+from spikesieve.reverberation import roc
+from spikesieve.reverberation.autoencoders import AUTOENCODERS, Autoencoder
+from spikesieve.reverberation.echo import Echo, reverberate
+from spikesieve.reverberation.metrics import METRICS, Metric
+from spikesieve.reverberation.networks import Design, Model
+from spikesieve.reverberation.recipes import schedule
+from spikesieve.reverberation.scores import PLAIN, Score, Trajectory, signs
+from spikesieve.reverberation.training import train
+
+BATCH = 128
+MAX_PASSES = 100
+
+
+def check_choice(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"{name!r} is no {what}: choose from {', '.join(known)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """How inputs are scored, and how many clean ones may be flagged."""
+
+    score: Score = "trajectory"
+    metric: Metric = "mse"
+    passes: int = 5
+    fpr: float = 0.05
+
+    def __post_init__(self) -> None:
+        check_choice("score", self.score, get_args(Score))
+        check_choice("metric", self.metric, METRICS)
+        if not isinstance(self.passes, int) or not 2 <= self.passes <= MAX_PASSES:
+            raise InputError(f"passes must be from 2 to {MAX_PASSES}, not {self.passes}")
+        if not 0 <= self.fpr < 1:
+            raise InputError(f"fpr must be a fraction below 1, such as 0.05, not {self.fpr}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Detector:
+    """Flags inputs whose echo is unlike that of clean inputs.
+
+    Methods that take `answers` use them as the guarded classifier's logits, one row an input.
+    That serves a classifier that reads something other than these inputs, and needs a hybrid.
+    """
+
+    autoencoder: Autoencoder
+    classifier: Model | None
+    rule: Rule
+    trajectory: Trajectory | None
+    """None if the rule names another score."""
+    clean: NDArray[np.float32]
+    """The scores of clean inputs that no network was trained on."""
+
+    @classmethod
+    def fit(
+        cls,
+        images: ArrayLike | Tensor,
+        held_out: ArrayLike | Tensor,
+        *,
+        classifier: Model | None = None,
+        labels: ArrayLike | None = None,
+        autoencoder: str = "residual",
+        rule: Rule | None = None,
+        epochs: int | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Train an autoencoder on clean images, and set the threshold on others.
+
+        Images are indexed by (image, channel, y, x), or by (image, y, x). A hybrid needs `labels`.
+        The classifier must be in evaluation mode, and must not have been trained on `held_out`.
+        """
+        if np.ndim(images) not in (3, 4) or not len(images):  # type: ignore[arg-type]
+            raise InputError(f"expected a batch of images, not the shape {np.shape(images)}")
+        channels, height, width = (1, *np.shape(images)[1:])[-3:]
+        inputs = as_batch(images, (channels, height, width))
+        clean = as_batch(held_out, (channels, height, width))
+        check_choice("autoencoder", autoencoder, AUTOENCODERS)
+        if labels is None and autoencoder.endswith("hybrid"):
+            raise InputError("a hybrid learns to classify too, so it needs labels")
+        targets = torch.zeros(len(inputs)) if labels is None else torch.tensor(np.asarray(labels))
+        if targets.shape != inputs.shape[:1]:
+            raise InputError(f"{len(inputs)} images have labels of shape {tuple(targets.shape)}")
+        design = Design(autoencoder, (channels, height, width), int(targets.max()) + 1)
+        plan = schedule(autoencoder, len(inputs), epochs=epochs, seed=seed)
+        trained = train(Autoencoder, design, inputs, targets.long(), plan)
+        return cls.calibrate(trained, clean, classifier=classifier, rule=rule)
+
+    @classmethod
+    def calibrate(
+        cls,
+        autoencoder: Autoencoder,
+        clean: ArrayLike | Tensor,
+        *,
+        classifier: Model | None = None,
+        rule: Rule | None = None,
+        answers: Tensor | None = None,
+        weights: Sequence[float] = (1, 1, 1, 1),
+    ) -> Self:
+        """Set the threshold on clean inputs that neither network was trained on.
+
+        `weights` are those of the trajectory score's four signs.
+        """
+        if getattr(classifier, "training", False):
+            raise InputError("the classifier is in training mode: call its eval() first")
+        blank = cls(
+            autoencoder=autoencoder,
+            classifier=classifier,
+            rule=rule or Rule(),
+            trajectory=None,
+            clean=np.empty(0, np.float32),
+        )
+        if len(inputs := blank.checked(clean)) < 2:
+            raise InputError(f"a threshold needs at least 2 clean inputs, not {len(inputs)}")
+        if blank.rule.score != "trajectory":
+            return replace(blank, clean=blank.scores(inputs, answers))
+        distance = METRICS[blank.rule.metric]
+        found = blank.survey(lambda echo: signs(echo, distance), inputs, answers)
+        trajectory = Trajectory.fit(found, weights)
+        return replace(blank, trajectory=trajectory, clean=trajectory(found).numpy())
+
+    @property
+    def threshold(self) -> float:
+        return roc.threshold(self.clean, self.rule.fpr)
+
+    def tolerating(self, fpr: float) -> Self:
+        """The same detector, with its threshold set for another false-positive rate."""
+        return replace(self, rule=replace(self.rule, fpr=fpr))
+
+    def scores(self, inputs: ArrayLike | Tensor, answers: Tensor | None = None) -> NDArray[Any]:
+        found = self.survey(self.measure, self.checked(inputs), answers).numpy()
+        return np.where(np.isnan(found), np.inf, found)  # NaN would pass any threshold
+
+    def flags(self, inputs: ArrayLike | Tensor) -> NDArray[np.bool_]:
+        """True for each input that is taken to be adversarial."""
+        return self.scores(inputs) > self.threshold
+
+    def echo(self, inputs: Tensor, answers: Tensor | None = None) -> Echo:
+        classifier = self.classifier if answers is None else lambda _: answers
+        return reverberate(self.autoencoder, inputs, self.rule.passes, classifier)
+
+    def measure(self, echo: Echo, claims: Tensor | None = None) -> Tensor:
+        """The score of one batch, with its gradient. `claims` is as for `scores.signs`."""
+        distance = METRICS[self.rule.metric]
+        if self.trajectory is None:
+            return PLAIN[self.rule.score](echo, distance)
+        return self.trajectory(signs(echo, distance, claims))
+
+    @torch.no_grad()
+    def survey(
+        self, read: Callable[[Echo], Tensor], inputs: Tensor, answers: Tensor | None = None
+    ) -> Tensor:
+        """What `read` finds in the echo of each input, a batch at a time."""
+        device = next(self.autoencoder.parameters()).device
+        found = []
+        for start in range(0, len(inputs), BATCH):
+            own = slice(start, start + BATCH)
+            given = None if answers is None else answers[own].to(device)
+            found.append(read(self.echo(inputs[own].to(device), given)).cpu())
+        return torch.cat(found) if found else torch.empty(0)
+
+    def checked(self, inputs: ArrayLike | Tensor) -> Tensor:
+        return as_batch(inputs, self.autoencoder.design.shape)
+
+
+def as_batch(images: ArrayLike | Tensor, shape: tuple[int, int, int]) -> Tensor:
+    """One image or many, with channels first, last or left out, as floats from 0 to 1."""
+    array = images.detach().cpu().numpy() if isinstance(images, Tensor) else np.asarray(images)
+    channels, height, width = shape
+    if channels == 1 and array.shape[-2:] == (height, width) and array.ndim <= 3:
+        array = array.reshape(-1, *shape)
+    elif array.shape[-3:] != shape and array.shape[-3:] == (height, width, channels):
+        array = np.moveaxis(array, -1, -3)
+    if array.shape[-3:] != shape or array.ndim > 4:
+        raise InputError(
+            f"the detector takes {width}×{height} images with {channels} "
+            f"channel{'s' * (channels > 1)}, not an array of shape {array.shape}"
+        )
+    if array.dtype.kind != "f" and array.dtype != np.uint8:
+        raise InputError(f"images must be uint8, or floats from 0 to 1, not {array.dtype}")
+    batch = torch.from_numpy(array.reshape(-1, *shape).astype(np.float32, order="C"))
+    if array.dtype == np.uint8:
+        return batch.div_(255)
+    if not ((batch >= 0) & (batch <= 1)).all():
+        raise InputError(f"float images must lie from 0 to 1, not {array.min()} to {array.max()}")
+    return batch

@@ -1,0 +1,145 @@
+"""The image classifiers that the paper attacks. Each takes pixels from 0 to 1."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import torch
+from torch import Tensor, nn
+
+from spikesieve.errors import InputError
+
+#: Any function from a batch of images to their logits.
+Model: TypeAlias = Callable[[Tensor], Tensor]
+
+VGG_STAGES = (64, 128, 256, 512, 512)
+DENSENET_BLOCKS = (6, 12, 24, 16)
+DENSENET_GROWTH = 32
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that is needed to build a network again."""
+
+    kind: str
+    shape: tuple[int, int, int]
+    """Channels, height and width of an input."""
+    classes: int
+    width: float = 1.0
+    """The share of the channels that VGG-13 or DenseNet-121 keeps."""
+    depth: float = 1.0
+    """The share of its dense layers that DenseNet-121 keeps."""
+
+    def __post_init__(self) -> None:
+        if not (0 < self.width <= 1 and 0 < self.depth <= 1):
+            raise InputError(f"width and depth are shares, not {self.width} and {self.depth}")
+
+
+class Network(nn.Module):
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.design = design
+
+    def laid_out(self) -> Self:
+        """With channels last, in which convolutions are fastest."""
+        return self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class ImageClassifier(Network):
+    """Maps images to logits."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.layers = nn.Sequential(*CLASSIFIERS[design.kind](design))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.layers(images)
+
+
+class DenseLayer(nn.Module):
+    def __init__(self, channels: int, growth: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            *_activated(channels),
+            nn.Conv2d(channels, 4 * growth, 1, bias=False),
+            *_activated(4 * growth),
+            nn.Conv2d(4 * growth, growth, 3, padding=1, bias=False),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([features, self.layers(features)], 1)
+
+
+def dense_stages(design: Design) -> list[tuple[nn.Module, int]]:
+    """DenseNet's four stages, each with its output channels. The last one gives the logits."""
+    growth = max(1, round(DENSENET_GROWTH * design.width))
+    channels = 2 * growth
+    layers: list[nn.Module] = [nn.Conv2d(design.shape[0], channels, 3, padding=1, bias=False)]
+    stages: list[tuple[nn.Module, int]] = []
+    for stage, count in enumerate(DENSENET_BLOCKS, 1):
+        for _ in range(max(1, round(count * design.depth))):
+            layers.append(DenseLayer(channels, growth))
+            channels += growth
+        layers += _activated(channels)
+        if stage < len(DENSENET_BLOCKS):
+            layers += [nn.Conv2d(channels, channels // 2, 1, bias=False), nn.AvgPool2d(2)]
+            channels //= 2
+        else:
+            layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, design.classes)]
+            channels = design.classes
+        stages.append((nn.Sequential(*layers), channels))
+        layers = []
+    return stages
+
+
+def _activated(channels: int) -> list[nn.Module]:
+    return [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
+
+
+def _pooled(convolution: nn.Conv2d) -> list[nn.Module]:
+    return [convolution, nn.MaxPool2d(2), nn.ReLU()]
+
+
+def _lenet(design: Design) -> list[nn.Module]:
+    channels, height, width = design.shape
+    return [
+        *_pooled(nn.Conv2d(channels, 6, 5, padding=2)),
+        *_pooled(nn.Conv2d(6, 16, 5)),
+        nn.Flatten(),
+        nn.Linear(16 * (height // 4 - 2) * (width // 4 - 2), 120),
+        nn.ReLU(),
+        nn.Linear(120, 84),
+        nn.ReLU(),
+        nn.Linear(84, design.classes),
+    ]
+
+
+def _cnn(design: Design) -> list[nn.Module]:
+    channels, height, width = design.shape
+    return [
+        *_pooled(nn.Conv2d(channels, 16, 3, padding=1)),
+        *_pooled(nn.Conv2d(16, 32, 3, padding=1)),
+        nn.Flatten(),
+        nn.Linear(32 * (height // 4) * (width // 4), 128),
+        nn.ReLU(),
+        nn.Linear(128, design.classes),
+    ]
+
+
+def _vgg(design: Design) -> list[nn.Module]:
+    layers: list[nn.Module] = []
+    channels = design.shape[0]
+    for full in VGG_STAGES:
+        wide = max(1, round(full * design.width))
+        for _ in range(2):
+            layers += [nn.Conv2d(channels, wide, 3, padding=1, bias=False), *_activated(wide)]
+            channels = wide
+        layers.append(nn.MaxPool2d(2))
+    return [*layers, nn.Flatten(), nn.Linear(channels, design.classes)]
+
+
+def _densenet(design: Design) -> list[nn.Module]:
+    return [stage for stage, _ in dense_stages(design)]
+
+
+CLASSIFIERS = {"lenet": _lenet, "cnn": _cnn, "vgg13": _vgg, "densenet121": _densenet}

@@ -1,0 +1,110 @@
+"""Detector files. They share the container of model files, with a kind of their own."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from spikesieve.attacks.victim import Victim
+from spikesieve.errors import InputError
+from spikesieve.events import Sensor
+from spikesieve.filter.config import FilterConfig
+from spikesieve.reverberation.autoencoders import Autoencoder
+from spikesieve.reverberation.detector import Detector, Rule
+from spikesieve.reverberation.events import EventDetector
+from spikesieve.reverberation.framing import Framing
+from spikesieve.reverberation.networks import Design, ImageClassifier, Model, Network
+from spikesieve.reverberation.scores import Trajectory
+from spikesieve.snn.classifier import Classifier
+from spikesieve.snn.storage import parsing, read_file, write_file
+
+N = TypeVar("N", bound=Network)
+
+KIND = "detector"
+
+
+def save_detector(guard: Detector | EventDetector, path: str | Path) -> None:
+    """The file holds the paper's image classifiers too, but no other model."""
+    detector = guard if isinstance(guard, Detector) else guard.detector
+    metadata: dict[str, Any] = {"kind": KIND, "rule": asdict(detector.rule)}
+    tensors = {"clean": torch.tensor(detector.clean)}
+    if detector.trajectory:
+        tensors |= {"knots": detector.trajectory.knots, "weights": detector.trajectory.weights}
+    for name in ("autoencoder", "classifier"):
+        if isinstance(network := getattr(detector, name), Network):
+            metadata[name] = asdict(network.design)
+            tensors |= network.state_dict(prefix=f"{name}.")
+        elif network is not None:
+            metadata[name] = "external"
+    if isinstance(guard, EventDetector):
+        if guard.victim.filter is not None and guard.victim.config is None:
+            raise InputError(
+                "a detector behind a filter function can't be saved: use a FilterConfig"
+            )
+        metadata["framing"] = asdict(guard.framing)
+        metadata["filter"] = guard.victim.config and asdict(guard.victim.config)
+        metadata["from_first_event"] = guard.from_first_event
+        metadata["model"] = guard.victim.model.fingerprint()
+    write_file(path, tensors, metadata)
+
+
+def load_detector(
+    path: str | Path, model: Model | Classifier | None = None
+) -> Detector | EventDetector:
+    """`model` is the one that the detector guards, where the file does not hold it."""
+    tensors, metadata = read_file(path)
+    with parsing(path):
+        if metadata["kind"] != KIND:
+            raise InputError(f"its kind is {metadata['kind']!r}, not a detector")
+        rule, clean, trajectory = Rule(**metadata["rule"]), tensors["clean"].numpy(), None
+        if rule.score == "trajectory":
+            trajectory = Trajectory(tensors["knots"], tensors["weights"], len(clean))
+        detector = Detector(
+            autoencoder=_network(Autoencoder, "autoencoder", tensors, metadata),
+            classifier=None if "framing" in metadata else _classifier(model, tensors, metadata),
+            rule=rule,
+            trajectory=trajectory,
+            clean=clean,
+        )
+        if "framing" not in metadata:
+            return detector
+        if not isinstance(model, Classifier) or model.fingerprint() != metadata["model"]:
+            raise InputError("it needs the very model that it was fitted for")
+        framing = Framing(
+            **{**metadata["framing"], "sensor": Sensor(*metadata["framing"]["sensor"])}
+        )
+        config = metadata["filter"] and FilterConfig(**metadata["filter"])
+        return EventDetector(Victim(model, config), framing, detector, metadata["from_first_event"])
+
+
+def _classifier(
+    model: Model | Classifier | None, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]
+) -> Model | None:
+    if metadata.get("classifier") == "external":
+        if model is None or isinstance(model, Classifier):
+            raise InputError("it needs the image classifier that it was fitted for")
+        return model
+    if model is not None:
+        raise InputError("it is complete, and takes no model")
+    if "classifier" not in metadata:
+        return None
+    return _network(ImageClassifier, "classifier", tensors, metadata)
+
+
+def _network(
+    family: type[N], name: str, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]
+) -> N:
+    prefix = f"{name}."
+    weights = {
+        key[len(prefix) :]: value for key, value in tensors.items() if key.startswith(prefix)
+    }
+    try:
+        with torch.device("meta"):  # allocates nothing, whatever size the file claims
+            network = family(Design(**{**metadata[name], "shape": tuple(metadata[name]["shape"])}))
+        network.load_state_dict(weights, assign=True)
+    except RuntimeError as error:
+        raise InputError(f"the weights of its {name} don't fit its design") from error
+    return network.laid_out().eval().requires_grad_(False)

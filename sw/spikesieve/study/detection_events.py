@@ -1,0 +1,192 @@
+"""The event detector behind the filter, against attackers who know of it and ones who don't."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spikesieve.attacks.base import Attack, Task
+from spikesieve.attacks.greedy import Greedy
+from spikesieve.attacks.minimal import Minimal
+from spikesieve.attacks.victim import Filter
+from spikesieve.datasets import Dataset, Split
+from spikesieve.errors import InputError
+from spikesieve.events import Events
+from spikesieve.filter.config import FilterConfig
+from spikesieve.reverberation import roc
+from spikesieve.reverberation.detector import Rule
+from spikesieve.reverberation.evasion import Evasion
+from spikesieve.reverberation.events import EventDetector
+from spikesieve.reverberation.storage import save_detector
+from spikesieve.snn.classifier import Classifier
+from spikesieve.snn.storage import check_writable, save_model
+from spikesieve.snn.training import Recipe, train
+from spikesieve.study.detection_scores import Panel, strip_png
+from spikesieve.study.harness import check_accuracy, usual_budget
+from spikesieve.study.results import Detected
+from spikesieve.study.sweep import Workers, sweep
+from spikesieve.study.trial import Campaign, Outcome, Setting, Threat
+
+RECORDINGS = 100
+AWARE_SHARE = 4  # the slow attackers who know the detector get one recording in this many
+AWARE_IN_RUN = 6
+STAGES = 16
+SPENT = 4  # the budget that is spent in full, in usual budgets
+
+
+@dataclass(frozen=True)
+class Lavish:
+    """Spends the whole budget through the filter, for a confident wrong answer."""
+
+    def __call__(self, task: Task) -> Events:
+        # The gradient is taken afresh on the way to each of these budgets.
+        stages = tuple(-(-task.budgets[-1] * n // STAGES) for n in range(1, STAGES + 1))
+        *_, spent = Minimal()(replace(task, blind=True, budgets=stages))
+        return spent
+
+
+UNAWARE: dict[str, tuple[Threat, Attack]] = {
+    "B": ("B", Minimal()),
+    "C": ("C", Minimal()),
+    "C_greedy": ("C", Greedy()),
+    "C_confident": ("C", Lavish()),
+}
+
+
+def event_experiment(
+    model: Classifier | None,
+    data: Dataset,
+    config: FilterConfig | None,
+    out: Path,
+    *,
+    rule: Rule,
+    examples: int | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Fit a detector and save it in `out`, then attack `examples` of the test recordings.
+
+    Without a model, the data's usual network is trained behind the filter, and saved there too.
+    """
+    targets = data.test.limit(RECORDINGS if examples is None else examples)
+    out.mkdir(parents=True, exist_ok=True)
+    if model is None:
+        check_writable(out / "model.safetensors")
+        model = train(data, filter=config, recipe=Recipe(seed=seed)).model
+        save_model(model, out / "model.safetensors")
+    check_accuracy(model, data.test)
+    guard = _fit(model, data, config, replace(rule, score="trajectory"), seed)
+    panel = Panel(guard.detector, *guard.read(events for events, _ in data.validation))
+    path = out / "detector.safetensors"
+    save_detector(replace(guard, detector=panel.detector(rule.score)), path)
+    frames, answers = guard.read(events for events, _ in data.test)
+    clean = panel.read(frames, answers)
+
+    def strip(events: Events) -> dict[str, Any]:
+        echo = guard.detector.echo(*guard.read([events]))
+        pictures = [frame[:, 1:2] for frame in echo.frames]  # the ON events of the first bin
+        said = [int(row.argmax()) for row in (echo.answer, *echo.logits)]
+        return {"answers": said, "png": strip_png(pictures)}
+
+    def judge(split: Split, threat: Threat, attack: Attack, store: Path | None) -> dict[str, Any]:
+        tried = _attempts(guard, split, threat, attack, seed=seed, workers=Workers(store=store))
+        won = {n: o.example for n, o in tried.items() if o.fewest and o.example is not None}
+        counts = {"examples": len(won), "attempts": len(tried)}
+        if not won:
+            return {**counts, "auroc": {}}
+        reading, first = panel.read(*guard.read(won.values())), min(won)
+        return {
+            **counts,
+            "median_size": float(np.median([tried[n].fewest or 0 for n in won])),
+            **panel.judge(reading, split.labels[list(won)], against=clean),
+            "strip": {"label": int(split.labels[first]), **strip(won[first])},
+        }
+
+    attacks = {name: judge(targets, *how, out / "cache") for name, how in UNAWARE.items()}
+    few = targets[: -(-len(targets) // AWARE_SHARE)]
+    attacks["aware"] = judge(few, "C", Evasion(Minimal(), guard, guard.threshold), None)
+    attacks["aware_lowest"] = judge(few, "C", Evasion(Lavish(), guard, 0), None)
+    events, label = data.test[0]
+    guarded = {
+        "detector": str(path),
+        "auroc": panel.table(attacks),
+        "clean": {
+            **panel.describe(clean, data.test.labels),
+            "strip": {"label": label, **strip(events)},
+        },
+        "attacks": attacks,
+    }
+    return {
+        "kind": "events",
+        "data": str(data),
+        "counts": {"threshold": len(data.validation), "test": len(data.test)},
+        "filter": config and str(config),
+        "rule": asdict(rule),
+        "seed": seed,
+        "auroc": guarded["auroc"],
+        "classifiers": {str(model): guarded},
+    }
+
+
+def detection_rows(
+    model: Classifier,
+    data: Dataset,
+    filter: Filter | None,
+    clean_test: Split,
+    examples: Mapping[str, Sequence[Events]],
+    *,
+    seed: int = 0,
+) -> list[Detected]:
+    """Fit a detector, and score each set of examples and then its own attacker's.
+
+    Examples are as they enter the filter. Without clean recordings to fit on, there are no rows.
+    """
+    if not data.train or len(data.validation) < 2:
+        return []
+    guard = _fit(model, data, filter, Rule(), seed)
+    clean = guard.scores(events for events, _ in clean_test)
+    evasion = Evasion(Minimal(rounds=12), guard, guard.threshold)
+    few = clean_test.limit(AWARE_IN_RUN)
+    tried = _attempts(guard, few, "C", evasion, seed=seed, workers=Workers(jobs=1))
+    aware = [o.example for o in tried.values() if o.fewest and o.example is not None]
+    sets = {**examples, "C, by an attacker who knows the detector": aware}
+    scored = {title: guard.scores(found) for title, found in sets.items() if len(found)}
+    return [
+        Detected(
+            examples=title,
+            count=len(scores),
+            auroc=roc.auroc(clean, scores),
+            detection_rate=float(np.mean(scores > guard.threshold)),
+            false_positive_rate=float(np.mean(clean > guard.threshold)),
+        )
+        for title, scores in scored.items()
+    ]
+
+
+def _fit(
+    model: Classifier, data: Dataset, filter: Filter | None, rule: Rule, seed: int
+) -> EventDetector:
+    if not data.train:
+        raise InputError(f"{data} has no Train folder: a detector needs clean recordings to fit on")
+    return EventDetector.fit(
+        model, data.train, data.validation, filter=filter, rule=rule, seed=seed
+    )
+
+
+def _attempts(
+    guard: EventDetector,
+    split: Split,
+    threat: Threat,
+    attack: Attack,
+    *,
+    seed: int,
+    workers: Workers,
+) -> dict[int, Outcome]:
+    """The outcome for each recording that the model gets right unattacked, in order."""
+    budget = usual_budget(float(np.median([len(events) for events, _ in split])))
+    campaign = Campaign(attacks={"attack": attack}, budgets=(budget, SPENT * budget), seed=seed)
+    settings = [Setting(threat, guard.victim.filter)]
+    title = f"Attacking under {threat} with {type(attack).__name__}"
+    found = dict(sweep(guard.victim.model, split, settings, campaign, workers, title=title))
+    return {n: found[n][0] for n in sorted(found) if found[n][0].fewest != 0}
