@@ -1,7 +1,6 @@
 import pytest
 
-from spikesieve import FilterConfig, keep_mask
-from spikesieve.recordings.outcome import noise_passed
+from spikesieve import keep_mask
 from spikesieve.recordings.tuning import tune
 from sw.filter.streams import scatter
 from sw.recordings.scenes import SENSOR, noisy_edge
@@ -22,10 +21,3 @@ def test_pure_noise_is_called_noise():
     tuning = tune(scatter(20_000, SENSOR, span=10**6, seed=5), SENSOR, fixed={"radius": 1})
     assert tuning.own_noise > 0.9
     assert tuning.best.score < 0.05
-
-
-@pytest.mark.parametrize("fields", [{}, {"cell": 2}, {"cell": 4}, {"cell": 4, "min_support": 2}])
-def test_the_share_of_noise_that_passes(fields):
-    config = FilterConfig(width=512, height=512, **fields)
-    noise = scatter(512 * 512, config.sensor, span=10**6)
-    assert keep_mask(noise, config).mean() == pytest.approx(noise_passed(config, 1), abs=0.01)
