@@ -23,7 +23,7 @@ from spikesieve_hw.timing import read_report
 
 #: Amaranth calls the Gowin back end that nextpnr has since replaced.
 GOWIN_PLACER = (
-    "nextpnr-himbaechel-gowin --device {part} --vopt family={family} --vopt cst=top.cst "
+    "nextpnr-himbaechel-gowin --device {part} --vopt family=GW1N-9C --vopt cst=top.cst "
     "--json top.syn.json --write top.pnr.json"
 )
 
@@ -68,7 +68,7 @@ def build(board: Board, config: FilterConfig, out: Path, *, part: str | None = N
     plan = platform.prepare(Pins(parameters), "top", emit_src=False)
     synthesise, place, pack = json.loads(plan.files["build_top.json"])["commands"]
     if chip.family == "gowin":
-        place = GOWIN_PLACER.format(part=platform.part, family=platform.family).split()
+        place = GOWIN_PLACER.format(part=platform.part).split()
     place += f"--freq {clock_mhz} --timing-allow-fail --report report.json".split()
     for tool, *_ in (synthesise, place, pack):
         toolchain.find(tool)

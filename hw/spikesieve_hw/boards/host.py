@@ -24,8 +24,8 @@ BATCH = 1 << 16
 class SerialEngine:
     """Sends recordings to the board on a serial port, and returns its verdicts.
 
-    The board must have been built for this setting, and for this sensor or a larger one. A byte
-    that is lost or changed on the way, either way, raises `CheckError`.
+    The board must have been built for this setting, and for a sensor that holds every event. A
+    byte that is lost or changed, in either direction, raises `CheckError`.
     """
 
     def __init__(self, port: str, config: FilterConfig, *, timeout_s: float = 5.0) -> None:
@@ -53,12 +53,10 @@ class SerialEngine:
         """Begin a new recording."""
         built, buffer_bytes = self._greet()
         config = self.config
-        same_setting = replace(built, width=config.width, height=config.height) == config
-        if not same_setting or config.width > built.width or config.height > built.height:
-            raise InputError(
-                f"the board on {self.port} was built for {built.sensor}, {built}; "
-                f"not for {config.sensor}, {config}"
-            )
+        # No verdict depends on the sensor's size, which a file may not even state.
+        if replace(built, width=config.width, height=config.height) != config:
+            raise InputError(f"the board on {self.port} was built for {built}; not for {config}")
+        self._built_sensor = built.sensor
         parameters = CoreParameters(built)
         self._layout = protocol.event_layout(parameters)
         self._clock = PortClock(parameters)
@@ -82,6 +80,10 @@ class SerialEngine:
     def push(self, events: Events) -> Mask:
         """One bool per event of the recording's next chunk, which must be in time order."""
         check_events(events, self.config.sensor, first=self._count)
+        try:
+            check_events(events, self._built_sensor, first=self._count)
+        except InputError as error:
+            raise InputError(f"{error} that the board on {self.port} was built for") from None
         t = self._clock.follow(events["t"], first=self._count)
         gaps = np.diff(t, prepend=self._time) % 2 ** self._layout["gap"].width
         self._time = t[-1] if len(t) else self._time

@@ -9,10 +9,11 @@ import jinja2
 
 from spikesieve import files
 from spikesieve.errors import InputError
+from spikesieve.events import Events
 from spikesieve.filter.config import FilterConfig
 from spikesieve_hw.core.banks import ecp5_model
 from spikesieve_hw.export import verilog
-from spikesieve_hw.export.vectors import golden
+from spikesieve_hw.export.vectors import golden, recorded, scenes
 from spikesieve_hw.interfaces import Design, registers
 from spikesieve_hw.parts import find_part
 
@@ -31,22 +32,32 @@ def export(
     *,
     name: str | None = None,
     part: str | None = None,
+    events: Events | None = None,
     **options: Any,
 ) -> list[Path]:
     """Write the files of `Design(config, **options)`, and return their paths, the Verilog first."""
-    return export_design(Design(config, **options), out, name=name, part=part)
+    return export_design(Design(config, **options), out, name=name, part=part, events=events)
 
 
 def export_design(
-    design: Design, out: Path, *, name: str | None = None, part: str | None = None
+    design: Design,
+    out: Path,
+    *,
+    name: str | None = None,
+    part: str | None = None,
+    events: Events | None = None,
 ) -> list[Path]:
-    """`name` names the module and its files. With a `part`, the map is laid out for its RAM."""
+    """`name` names the module and its files. With a `part`, the map is laid out for its RAM.
+
+    The golden vectors are made from `events`, or else from scenes that suit the setting.
+    """
     name = f"spikesieve_{design.interface}" if name is None else name
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", name):
         raise InputError(f"{name!r} is no module name: give a letter, then letters, digits or _")
     parameters = design.fit(find_part(part)) if part else design.parameters
+    stimulus = list(scenes(design)) if events is None else recorded(design, events)
     top = verilog.Top(design.block(parameters))
-    vectors = golden(design, top)
+    vectors = golden(design, top, stimulus)
     context = {
         "name": name,
         "version": version("spikesieve"),

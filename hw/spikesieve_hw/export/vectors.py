@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
+from spikesieve.errors import InputError
+from spikesieve.events import Events, canonical
 from spikesieve_hw.core.port import Port
 from spikesieve_hw.export.verilog import Top
 from spikesieve_hw.interfaces import Design, words
@@ -50,8 +52,7 @@ class Vectors(NamedTuple):
     events_kept: int
 
 
-def golden(design: Design, top: Top) -> Vectors:
-    events = list(scenes(design))
+def golden(design: Design, top: Top, events: list[Event]) -> Vectors:
     port = Port(design.config, time_bits=design.parameters.time_width)
     verdicts: list[bool] = []
 
@@ -92,11 +93,19 @@ def _packets(form: words.WordFormat, events: list[Event], user_bits: int) -> lis
     ]
 
 
+def recorded(design: Design, events: Events) -> list[Event]:
+    events = canonical(events, design.config.sensor)
+    if not len(events):
+        raise InputError("golden vectors need at least one event")
+    return [Event(*event) for event in events[list(Event._fields)].tolist()]
+
+
 def scenes(design: Design) -> Iterator[Event]:
     """Events that test each side of each comparison, for whatever the setting is.
 
     In a scene some cells around a pixel fire, and after a chosen gap the pixel fires twice. The
-    scenes visit the corners, cross the wrap of the port's time, and include a restart of the clock.
+    scenes visit the corners, reach off the sensor, cross the wrap of the port's time, and include
+    a restart of the clock.
     """
     config, rng = design.config, random.Random(0)
     tick, wrap = config.tick_us, 2**design.parameters.time_width
@@ -113,13 +122,14 @@ def scenes(design: Design) -> Iterator[Event]:
         support = (len(around), config.min_support, config.min_support - 1)[scene // 12]
         cells = sorted(rng.sample(around, support) + beyond, key=lambda cell: cell[::-1])
         polarity = rng.getrandbits(1)
-        for dx, dy in cells:
-            near_x, near_y = x + dx * config.cell, y + dy * config.cell
-            if 0 <= near_x < columns and 0 <= near_y < rows:  # some lie off the sensor
-                yield Event(near_x, near_y, t, polarity)
+        pixels = [(x + dx * config.cell, y + dy * config.cell) for dx, dy in cells]
+        pixels = [(a, b) for a, b in pixels if 0 <= a < columns and 0 <= b < rows]
+        yield from (Event(*pixel, t, polarity) for pixel in pixels)
         t += (0, window, window + tick, window // 2)[scene % 4]
         yield Event(x, y, t, polarity)
         t += max(0, (rest, rest - tick, 0)[scene % 3])
+        if rest:  # the support may have run out by now
+            yield from (Event(*pixel, t, polarity) for pixel in pixels)
         yield Event(x, y, t, 1 - polarity)
         t += rng.choice((0, tick, rng.randrange(window + 1), wrap // 8 * (scene > 18)))
         if scene == 16:

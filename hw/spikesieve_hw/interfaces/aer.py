@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from amaranth import Cat, Const, Module, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
@@ -122,7 +122,6 @@ class AerFilter(wiring.Component):
 
     def __init__(self, parameters: CoreParameters, bus: AerBus, *, clock_hz: int) -> None:
         self.parameters, self.bus, self.clock_hz = parameters, bus, clock_hz
-        self.tag = data.ArrayLayout(1, len(bus.layout))
         members = {
             "aer_in": In(bus.signature),
             "aer_out": Out(bus.signature),
@@ -134,7 +133,7 @@ class AerFilter(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.receiver = receiver = Receiver(self.bus)
-        m.submodules.core = core = Core(self.parameters, tag=self.tag)
+        m.submodules.core = core = Core(self.parameters, tag=len(self.bus.layout))
         m.submodules.sender = sender = Sender(self.bus)
         wiring.connect(m, wiring.flipped(self.aer_in), receiver.aer)
         wiring.connect(m, sender.aer, wiring.flipped(self.aer_out))

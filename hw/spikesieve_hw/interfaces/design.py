@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Literal
 
-from amaranth.lib import wiring
+from amaranth.lib import data, wiring
 
 from spikesieve.errors import InputError
 from spikesieve.filter.config import MAX_DURATION_US, FilterConfig
@@ -13,7 +13,7 @@ from spikesieve_hw.core.core import VERDICT
 from spikesieve_hw.core.parameters import MAX_RADIUS
 from spikesieve_hw.interfaces import axi, words
 from spikesieve_hw.interfaces.aer import AerBus, AerFilter
-from spikesieve_hw.interfaces.evt import EvtFilter
+from spikesieve_hw.interfaces.evt import EvtFilter, tag_layout
 from spikesieve_hw.interfaces.plain import PlainFilter
 from spikesieve_hw.parts import Part
 
@@ -142,12 +142,25 @@ class Design:
             self.config, limits=self.limits, time_bits=time_bits, coordinate_bits=coordinate_bits
         )
 
+    @property
+    def _beat(self) -> data.StructLayout:
+        return axi.beat_layout(self.word_format.bits, self.user_bits)
+
+    @property
+    def _tag_bits(self) -> int:
+        """How much of its input the interface has the core carry."""
+        if self.interface == "aer":
+            return len(self.aer_bus.layout)
+        if self.interface == "stream":
+            parameters = self.parameters
+            return parameters.x_width + parameters.y_width + parameters.time_width + 1
+        return tag_layout(self.word_format, self._beat).size
+
     def fit(self, part: Part) -> CoreParameters:
         """The parameters for a part, which must hold the map beside this interface's buffers."""
-        beat = axi.beat_layout(self.word_format.bits, self.user_bits)
-        buffers = [(self.fifo_depth, beat.size)]
+        buffers = [(self.fifo_depth, self._beat.size)]
         if part.family == "ice40":  # with no LUT RAM, the core's own buffer takes blocks too
-            buffers += [(DEPTH, VERDICT.size), (DEPTH, self.block().tag.size)]
+            buffers += [(DEPTH, VERDICT.size), (DEPTH, self._tag_bits)]
         tilings = (part.ram.tiling(banks=1, depth=depth, width=width) for depth, width in buffers)
         return part.fit(self.parameters, reserved=sum(tiling.blocks(1) for tiling in tilings))
 

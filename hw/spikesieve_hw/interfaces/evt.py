@@ -58,6 +58,11 @@ def _piece_layout(form: WordFormat, beat: data.StructLayout) -> data.StructLayou
     )
 
 
+def tag_layout(form: WordFormat, beat: data.StructLayout) -> data.StructLayout:
+    """What goes through the core. `passes` keeps a piece whatever the verdict is."""
+    return data.StructLayout({"piece": _piece_layout(form, beat), "passes": 1})
+
+
 class Splitter(wiring.Component):
     """Makes a piece for each event of a word, one a clock, and one piece of any other word."""
 
@@ -77,19 +82,19 @@ class Splitter(wiring.Component):
 
         beat = Signal.like(i.payload, reset_less=True)
         left = Signal(32, reset_less=True)  # the word's pixels that are still to go
-        events = Signal(reset_less=True)
-        valid, final = Signal(), Signal(init=1)
+        several = Signal(reset_less=True)  # more than one of them
+        valid, events = Signal(), Signal()
+        final = ~(events & several)
         piece = Signal.like(o.payload, reset_less=True)
 
         m.d.comb += [i.ready.eq(o.ready & final), o.payload.eq(piece)]
         with m.If(o.ready):
             with m.If(final):
                 mask = _word(self.form, i.payload).mask
-                several = i.valid & is_event_word & _at_least(mask, 2)[2]
-                m.d.sync += [beat.eq(i.payload), left.eq(mask), events.eq(is_event_word)]
-                m.d.sync += [valid.eq(i.valid), final.eq(~several)]
+                m.d.sync += [beat.eq(i.payload), left.eq(mask), several.eq(_at_least(mask, 2)[2])]
+                m.d.sync += [valid.eq(i.valid), events.eq(i.valid & is_event_word)]
             with m.Else():
-                m.d.sync += [left.eq(left & (left - 1)), final.eq(~_at_least(left, 3)[3])]
+                m.d.sync += [left.eq(left & (left - 1)), several.eq(_at_least(left, 3)[3])]
 
             m.d.sync += [o.valid.eq(valid), piece.beat.eq(beat), piece.final.eq(final)]
             m.d.sync += [piece.pixel.eq(events & left.any()), piece.offset.eq(_lowest(left))]
@@ -157,8 +162,6 @@ class EvtFilter(wiring.Component):
     ) -> None:
         self.parameters, self.form, self.fifo_depth = parameters, form, fifo_depth
         self.beat = axi.beat_layout(form.bits, user_bits)
-        # `passes` keeps a piece whatever the core says.
-        self.tag = data.StructLayout({"piece": _piece_layout(form, self.beat), "passes": 1})
         axis = axi.stream_signature(self.beat)
         members = {"s_axis": In(axis), "m_axis": Out(axis)}
         super().__init__(members | ({"s_axil": In(axi.LITE)} if parameters.limits else {}))
@@ -168,7 +171,7 @@ class EvtFilter(wiring.Component):
         form, beat = self.form, self.beat
         m.submodules.inlet = inlet = axi.Slice(beat)
         m.submodules.splitter = splitter = Splitter(form, beat)
-        m.submodules.core = core = Core(self.parameters, tag=self.tag)
+        m.submodules.core = core = Core(self.parameters, tag=tag_layout(form, beat))
         m.submodules.joiner = joiner = Joiner(form, beat)
         m.submodules.outlet = outlet = axi.Slice(beat)
 

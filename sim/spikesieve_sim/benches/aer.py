@@ -107,7 +107,7 @@ async def keeps_time_from_its_clock(dut: Any) -> None:
         await bench.send(first)
         await bench.drain()
         dut.time_set.value = 0
-        await bench.clocks(round((gap_us + 0.25) * clock_hz / 1e6))
+        await bench.clocks(round((gap_us + 0.1) * clock_hz / 1e6))
         await bench.send(second)
         await bench.drain()
         assert bench.received == kept

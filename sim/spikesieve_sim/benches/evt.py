@@ -2,9 +2,10 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import cocotb
+from cocotb.triggers import RisingEdge
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
 from spikesieve_hw.interfaces import Design
@@ -52,16 +53,23 @@ def traffic(design: Design, length: int) -> list[Beat]:
 
 
 class Bench(Rig):
-    def __init__(self, dut: Any, *, stalls: bool = True) -> None:
+    def __init__(self, dut: Any) -> None:
         super().__init__(dut, icarus.job().design)
         self.lanes = self.design.word_format.bits // 8
         self.source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "s_axis"), **self.domain)
         self.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), **self.domain)
-        if stalls:
-            self.source.set_pause_generator(pauses())
-            self.sink.set_pause_generator(pauses())
         self.accepted = self.refused = 0
-        cocotb.start_soon(self._watch())
+
+    @classmethod
+    async def start(cls, dut: Any, *, stalls: bool = True) -> Self:
+        bench = cls(dut)
+        await bench.reset()
+        await bench.settle()  # a large map is wiped sooner with nothing watching
+        cocotb.start_soon(bench._watch())
+        if stalls:
+            bench.source.set_pause_generator(pauses())
+            bench.sink.set_pause_generator(pauses())
+        return bench
 
     async def _watch(self) -> None:
         """Count the input's transfers and stalls, and hold the output to the handshake's rule."""
@@ -114,7 +122,7 @@ class Bench(Rig):
         assert_same(got, list(self.model.push(beats)))
 
     async def check_end(self) -> None:
-        await self.settle()
+        await self.clocks(100)
         assert self.sink.empty()
         assert self.sink.idle()
         untimed = self.model.untimed
@@ -124,17 +132,16 @@ class Bench(Rig):
 
 @cocotb.test(timeout_time=100, timeout_unit="ms")
 async def replays_streams(dut: Any) -> None:
-    bench = Bench(dut)
+    bench = await Bench.start(dut)
     for beats in icarus.job().streams:
-        await bench.reset()
         await bench.check(beats)
         await bench.check_end()
+        await bench.reset()
 
 
 @cocotb.test(timeout_time=2, timeout_unit="ms")
 async def equals_the_model_across_resets(dut: Any) -> None:
-    bench = Bench(dut)
-    await bench.reset()
+    bench = await Bench.start(dut)
     for _ in range(3):
         bench.send(traffic(bench.design, 100))
         await bench.settle()
@@ -147,10 +154,9 @@ async def equals_the_model_across_resets(dut: Any) -> None:
 @cocotb.test(timeout_time=2, timeout_unit="ms")
 async def follows_the_registers(dut: Any) -> None:
     """Between packets, so that the first event that a write applies to is known."""
-    bench = Bench(dut)
+    bench = await Bench.start(dut)
     if not (limits := bench.design.limits):
         return
-    await bench.reset()
     await bench.check(traffic(bench.design, 40))
     for _ in range(3):
         for name, most in limits._asdict().items():
@@ -174,7 +180,7 @@ async def follows_the_registers(dut: Any) -> None:
 @cocotb.test(timeout_time=2, timeout_unit="ms")
 async def a_write_in_mid_stream_applies_from_one_event_on(dut: Any) -> None:
     """It applies to every word taken after its response, with the history from before it."""
-    bench = Bench(dut)
+    bench = await Bench.start(dut)
     design, form = bench.design, bench.design.word_format
     if not (limits := design.limits):
         return
@@ -213,10 +219,8 @@ async def a_write_in_mid_stream_applies_from_one_event_on(dut: Any) -> None:
 @cocotb.test(timeout_time=2, timeout_unit="ms")
 async def takes_an_event_every_clock(dut: Any) -> None:
     """And a burst of dense words is not refused, if the FIFO has the depth that the docs give."""
-    bench = Bench(dut, stalls=False)
+    bench = await Bench.start(dut, stalls=False)
     form, depth = bench.design.word_format, bench.design.fifo_depth
-    await bench.reset()
-    await bench.settle()
 
     def burst(words: int, events: int) -> list[Beat]:
         beat = Beat(form.join(0, 2**events - 1), form.whole)
@@ -226,7 +230,15 @@ async def takes_an_event_every_clock(dut: Any) -> None:
             beat._replace(tlast=1),
         ]
 
-    await bench.check(burst(300, 1))
+    bench.send(burst(300, 1))
+    await RisingEdge(dut.s_axis_tvalid)
+    await bench.clocks(
+        bench.design.parameters.latency + (5 if form.vector else 3) + 3 * bool(depth)
+    )
+    assert not dut.m_axis_tvalid.value
+    await bench.edge
+    assert dut.m_axis_tvalid.value, "the latency is not the one that the docs give"
+    assert_same(await bench.receive(1), list(bench.model.push(burst(300, 1))))
     assert bench.refused == 0
     if form.vector:
         await bench.check(burst(depth * 4 // 3, 4))

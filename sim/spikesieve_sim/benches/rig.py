@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cocotb.clock import Clock
-from cocotb.triggers import ClockCycles, RisingEdge
+from cocotb.triggers import RisingEdge, Timer
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp
 
 from spikesieve_hw.core.port import Port
 from spikesieve_hw.interfaces import Design
 from spikesieve_hw.interfaces.registers import OFFSETS, TALLY
 from spikesieve_sim.benches.core import willing
+
+PERIOD_NS = 10
 
 
 def pauses() -> Iterator[bool]:
@@ -52,12 +54,13 @@ class Rig:
         self.domain = {"clock": dut.aclk, "reset": dut.aresetn, "reset_active_level": False}
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.ERROR)
         dut.aresetn.value = 0
-        Clock(dut.aclk, 10, "ns").start(start_high=False)
+        Clock(dut.aclk, PERIOD_NS, "ns").start(start_high=False)
         if design.has_registers:
             self.lite = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), **self.domain)
 
     async def clocks(self, count: int) -> None:
-        await ClockCycles(self.dut.aclk, count)
+        await Timer(PERIOD_NS * count - 1, "ns")
+        await self.edge
 
     async def settle(self) -> None:
         """Wait for as long as the core can take over a beat."""
