@@ -57,6 +57,7 @@ def command(
     limit: Limit = None,
     examples: int | None = None,
     seed: int = 0,
+    jobs: int | None = None,
     rule: RuleFlags = RuleFlags(),
     images: ImageFlags = ImageFlags(),
     flags: FilterFlags = NO_FILTER_FLAGS,
@@ -78,6 +79,8 @@ def command(
         Examples for each attack (default 1000, or 200 for CIFAR-10), or recordings to attack (100).
     seed
         Decides the initial weights, the order of training and the held-out images.
+    jobs
+        How many processes attack recordings (default: one for each core).
     """
     from spikesieve.datasets.images import load_images, names_images
     from spikesieve.reverberation.detector import Rule
@@ -103,7 +106,7 @@ def command(
         own = (classifier.filter if classifier else None) or usual
         config = chosen_filter(flags, dataset.sensor, own, off=no_filter)
         results = event_experiment(
-            classifier, dataset, config, out, rule=checked, examples=examples, seed=seed
+            classifier, dataset, config, out, rule=checked, examples=examples, seed=seed, jobs=jobs
         )
     brief = write_report(results, out)
     emit(brief, summary(brief), as_json=json)

@@ -89,7 +89,10 @@ def _densenet_hybrid(design: Design) -> Parts:
     hidden = max(16, round(64 * design.width))
     upsampler = nn.Sequential(*_upsampler(channels[1], hidden, design.shape[0]))
     decoder = nn.Sequential(nn.BatchNorm2d(channels[1]), upsampler)
-    return Parts(nn.Sequential(*stages[:2]), decoder, nn.Sequential(*stages[2:]))
+    encoder = nn.Sequential(*stages[:2])
+    if design.shape[1] % 4 or design.shape[2] % 4:
+        encoder.insert(0, _padding(design))
+    return Parts(encoder, decoder, nn.Sequential(*stages[2:]))
 
 
 def _padding(design: Design) -> nn.Module:

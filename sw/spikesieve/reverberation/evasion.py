@@ -33,7 +33,7 @@ class Evasion:
         echo = self.guard.detector.echo(*self.guard.read([task.events]))
         # The cheapest class is one that both the model and the hybrid already lean to.
         leaning = (torch.stack([echo.logits[0][0], echo.answer[0]]) / _typical(self.guard)).sum(0)
-        guarded = _Guarded(self.guard, task.goal.rivals(leaning.numpy())[0], self.level)
+        guarded = Guarded(self.guard, task.goal.rivals(leaning.numpy())[0], self.level)
         victim = Victim(guarded, self.guard.victim.filter)
         made = self.attack(replace(task, victim=victim, goal=Goal(CAUGHT)))
         yield from [made] if isinstance(made, np.ndarray) else made
@@ -46,7 +46,7 @@ def _typical(guard: EventDetector) -> Tensor:
     return -guard.detector.trajectory.knots[:3, 2:].mean(0).clamp(max=-1e-3)[:, None]
 
 
-class _Guarded(Classifier):
+class Guarded(Classifier):
     """Answers `ESCAPED` if the model answers `target` and the score is low, or else `CAUGHT`."""
 
     classes = 2

@@ -64,12 +64,14 @@ def event_experiment(
     rule: Rule,
     examples: int | None = None,
     seed: int = 0,
+    jobs: int | None = None,
 ) -> dict[str, Any]:
     """Fit a detector and save it in `out`, then attack `examples` of the test recordings.
 
     Without a model, the data's usual network is trained behind the filter, and saved there too.
     """
     targets = data.test.limit(RECORDINGS if examples is None else examples)
+    workers = Workers(jobs=jobs)
     out.mkdir(parents=True, exist_ok=True)
     if model is None:
         check_writable(out / "model.safetensors")
@@ -90,7 +92,9 @@ def event_experiment(
         return {"answers": said, "png": strip_png(pictures)}
 
     def judge(split: Split, threat: Threat, attack: Attack, store: Path | None) -> dict[str, Any]:
-        tried = _attempts(guard, split, threat, attack, seed=seed, workers=Workers(store=store))
+        tried = _attempts(
+            guard, split, threat, attack, seed=seed, workers=replace(workers, store=store)
+        )
         won = {n: o.example for n, o in tried.items() if o.fewest and o.example is not None}
         counts = {"examples": len(won), "attempts": len(tried)}
         if not won:

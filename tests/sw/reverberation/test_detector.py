@@ -1,0 +1,149 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from spikesieve.errors import InputError
+from spikesieve.reverberation import roc
+from spikesieve.reverberation.attacks import CarliniWagner, fgsm
+from spikesieve.reverberation.cache import cached
+from spikesieve.reverberation.detector import Detector, Rule
+from spikesieve.reverberation.metrics import margin
+from spikesieve.reverberation.storage import load_detector, save_detector
+from spikesieve.snn import storage
+from sw.reverberation import samples
+
+PIXELS, _ = samples.bars(30, seed=3)
+
+
+@pytest.mark.parametrize("fpr", [0.02, 0.2])
+def test_fresh_clean_images_are_flagged_at_the_rate_asked_for(fpr):
+    flags = samples.detector().tolerating(fpr).flags(samples.bars(1000, seed=4)[0])
+    assert flags.mean() == pytest.approx(fpr, abs=3 * np.sqrt(fpr * (1 / 500 + 1 / 1000)))
+
+
+@pytest.mark.parametrize("attack", [fgsm(0.3), CarliniWagner(steps=150)])
+def test_adversarial_images_are_found(attack):
+    detector, model, (images, labels) = (
+        samples.detector(),
+        samples.classifier(),
+        samples.tensors(30, seed=3),
+    )
+    made = attack(model, images, labels)
+    true = made[margin(model(made), labels) < 0]
+    assert len(true) >= 10
+    assert roc.auroc(detector.scores(images), detector.scores(true)) > 0.98
+
+
+def test_every_layout_gives_the_same_scores():
+    detector, before = samples.detector(), PIXELS.copy()
+    expected = detector.scores(PIXELS)
+    floats = PIXELS.astype(np.float32) / 255
+    for images in (PIXELS[:, None], PIXELS[..., None], floats, torch.tensor(floats), list(PIXELS)):
+        np.testing.assert_allclose(detector.scores(images), expected, rtol=1e-3)
+    np.testing.assert_allclose(detector.scores(PIXELS[0]), expected[:1], rtol=1e-3)
+    assert detector.flags(PIXELS[:0]).shape == (0,)
+    assert np.array_equal(PIXELS, before)
+
+
+@pytest.mark.parametrize(
+    ("images", "cause"),
+    [
+        (PIXELS[:, 1:], "12×12 images with 1 channel"),
+        (PIXELS.astype(float), "from 0 to 1"),
+        (np.full((12, 12), np.nan), "from 0 to 1"),
+        (PIXELS.astype(np.int64), "uint8"),
+    ],
+)
+def test_other_arrays_are_refused(images, cause):
+    with pytest.raises(InputError, match=cause):
+        samples.detector().scores(images)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "needs a classifier or a hybrid"),
+        ({"autoencoder": "hybrid"}, "needs labels"),
+        ({"autoencoder": "hybrid", "labels": [0, 1]}, "labels of shape"),
+        ({"autoencoder": "deep"}, "is no autoencoder"),
+        ({"classifier": torch.nn.Dropout()}, "training mode"),
+    ],
+)
+def test_a_fit_that_cannot_work_is_refused(options, cause):
+    with pytest.raises(InputError, match=cause):
+        Detector.fit(PIXELS, PIXELS, epochs=1, **options)
+
+
+@pytest.mark.parametrize("field", [{"score": "best"}, {"metric": "l1"}, {"passes": 1}, {"fpr": 5}])
+def test_a_bad_rule_is_refused(field):
+    with pytest.raises(InputError, match=next(iter(field))):
+        Rule(**field)
+
+
+def test_fitting_repeats_and_leaves_the_global_seed_alone():
+    state, rule = torch.get_rng_state(), Rule(score="paper")
+    first, second = (Detector.fit(PIXELS, PIXELS, rule=rule, epochs=2) for _ in range(2))
+    assert np.array_equal(first.clean, second.clean)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_saved_detector_gives_the_same_answers(tmp_path):
+    labels = samples.bars(30, seed=3)[1]
+    rule = Rule(score="logits", metric="pearson", passes=3, fpr=0.1)
+    hybrid = Detector.fit(PIXELS, PIXELS, labels=labels, autoencoder="hybrid", rule=rule, epochs=2)
+    for detector in (samples.detector(), hybrid):
+        save_detector(detector, tmp_path / "detector")
+        loaded = load_detector(tmp_path / "detector")
+        assert (loaded.rule, loaded.threshold) == (detector.rule, detector.threshold)
+        np.testing.assert_allclose(loaded.scores(PIXELS), detector.scores(PIXELS), rtol=1e-4)
+
+
+def test_a_users_classifier_must_be_given_again(tmp_path):
+    own = samples.classifier().layers
+    save_detector(replace(samples.detector(), classifier=own), tmp_path / "detector")
+    with pytest.raises(InputError, match="needs the image classifier"):
+        load_detector(tmp_path / "detector")
+    loaded = load_detector(tmp_path / "detector", own)
+    np.testing.assert_allclose(loaded.scores(PIXELS), samples.detector().scores(PIXELS), rtol=1e-4)
+
+
+def test_version_1_still_opens():
+    detector = load_detector(Path(__file__).with_name("detector-1.safetensors"))
+    assert detector.rule == Rule(score="paper", fpr=0.1)
+    assert detector.flags(np.stack([PIXELS[0], 255 - PIXELS[0]])).tolist() == [False, True]
+
+
+def test_other_files_are_refused(tmp_path, monkeypatch):
+    path = tmp_path / "detector"
+    save_detector(samples.detector(), path)
+    tensors, metadata = storage.read_file(path)
+    huge = {**metadata["classifier"], "shape": [1, 10**5, 10**5]}
+    for change, cause in (
+        ({"kind": "network"}, "not a detector"),
+        ({"classifier": huge}, "don't fit"),
+    ):
+        storage.write_file(path, tensors, metadata | change)
+        with pytest.raises(InputError, match=cause):
+            load_detector(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "VERSION", storage.VERSION + 1)
+        save_detector(samples.detector(), path)
+    with pytest.raises(InputError, match="upgrade spikesieve"):
+        load_detector(path)
+
+
+def test_the_cache_is_remade_when_a_cause_changes_or_it_is_damaged(tmp_path):
+    counter = iter(range(9))
+
+    def fetch(cause):
+        return cached(tmp_path, "n", [cause], lambda: {"n": torch.tensor(next(counter))})[
+            "n"
+        ].item()
+
+    assert [fetch(torch.zeros(2)), fetch(torch.zeros(2)), fetch(torch.ones(2))] == [0, 0, 1]
+    for path in tmp_path.iterdir():
+        path.write_bytes(b"cut")
+    assert fetch(torch.ones(2)) == 2

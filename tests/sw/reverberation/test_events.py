@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spikesieve.attacks.base import Goal, Task
+from spikesieve.attacks.judge import examples, smallest_success
+from spikesieve.attacks.minimal import Minimal
+from spikesieve.edits import Edits
+from spikesieve.errors import InputError
+from spikesieve.events import Sensor, make_events
+from spikesieve.reverberation import roc
+from spikesieve.reverberation.evasion import Evasion, Guarded
+from spikesieve.reverberation.framing import Framing
+from spikesieve.reverberation.storage import load_detector, save_detector
+from spikesieve.snn.network import Network
+from sw.reverberation import samples
+
+
+def attacked(attack, count):
+    guard, found = samples.event_detector(), []
+    for events, label in samples.strokes().test.limit(count):
+        goal, rng = Goal(label), np.random.default_rng(0)
+        task = Task(victim=guard.victim, events=events, goal=goal, budgets=(20,), rng=rng)
+        found.append(smallest_success(list(examples(attack, task)), guard.victim, goal))
+    return list(filter(None, found))
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 44), st.integers(0, 6), st.integers(0, 200), st.integers(0, 1))
+    )
+)
+def test_every_event_counts_once_in_its_own_cell(rows):
+    framing = Framing(sensor=Sensor(45, 7), block=3, duration_us=90)
+    expected = torch.zeros(6, 3, 15)
+    for x, y, t, p in rows:
+        expected[2 * min(t // 30, 2) + p, y // 3, x // 3] += 1
+    events = make_events(**dict(zip("xytp", np.array(rows, int).reshape(-1, 4).T, strict=True)))
+    assert torch.equal(framing.counts(events), expected)
+
+
+@pytest.mark.parametrize("fpr", [0.05, 0.25])
+def test_fresh_clean_recordings_are_flagged_at_the_rate_asked_for(fpr):
+    flags = samples.event_detector().tolerating(fpr).flags(e for e, _ in samples.strokes().test)
+    assert flags.mean() == pytest.approx(fpr, abs=3 * np.sqrt(fpr * 2 / len(flags)))
+
+
+def test_it_catches_an_attacker_who_knows_the_filter_but_not_one_who_knows_it():
+    guard = samples.event_detector()
+    clean = guard.scores(events for events, _ in samples.strokes().test)
+    unaware, aware = attacked(Minimal(), 6), attacked(Evasion(Minimal(), guard, guard.threshold), 3)
+    assert len(unaware) == 6
+    assert roc.auroc(clean, guard.scores(example.events for example in unaware)) > 0.9
+    assert aware
+    assert not guard.flags(example.events for example in aware).any()
+
+
+def test_the_guarded_model_scores_variants_as_it_scores_recordings():
+    guard = samples.event_detector()
+    events, label = samples.strokes().test[0]
+    guarded = Guarded(guard, label + 1, guard.threshold)
+    edits = Edits.chain(
+        [Edits.deleting(events, np.arange(30)).merged(), Edits.inserting(events[:4])]
+    )
+    whole = guarded.scores([edits.variant(events, n) for n in range(len(edits))])
+    np.testing.assert_allclose(guarded.near(events)(edits), whole, rtol=1e-5)
+
+
+def test_an_empty_recording_is_flagged_and_one_off_the_sensor_refused():
+    guard = samples.event_detector()
+    assert guard.flags([make_events(x=[], y=[], t=[], p=[])]).all()
+    with pytest.raises(InputError, match="outside"):
+        guard.flags([make_events(x=99, y=0, t=0, p=0)])
+
+
+def test_a_file_with_a_running_clock_is_aligned():
+    guard = replace(samples.event_detector(), from_first_event=False)
+    early, late = (make_events(x=0, y=0, t=[t, t + 5], p=0) for t in (70, 10**15))
+    assert guard.aligned(early)["t"].tolist() == [70, 75]
+    assert guard.aligned(late)["t"].tolist() == [0, 5]
+    assert replace(guard, from_first_event=True).aligned(early)["t"].tolist() == [0, 5]
+
+
+def test_a_saved_detector_needs_its_own_model(tmp_path):
+    guard, path = samples.event_detector(), tmp_path / "detector"
+    model, recordings = guard.victim.model, [events for events, _ in samples.strokes().test[:9]]
+    save_detector(guard, path)
+    loaded = load_detector(path, model)
+    np.testing.assert_allclose(loaded.scores(recordings), guard.scores(recordings), rtol=1e-4)
+    assert (loaded.victim.filter, loaded.threshold) == (guard.victim.filter, guard.threshold)
+    for other in (None, Network(model.architecture, seed=9)):
+        with pytest.raises(InputError, match="model that it was fitted for"):
+            load_detector(path, other)
