@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from spikesieve.errors import InputError
 from spikesieve.filter.config import FilterConfig, duration_text
+from spikesieve.filter.noise import noise_passed
 from spikesieve_hw.core import ECP5, ICE40, INFERRED, CoreParameters, Ram
 
 #: The shortest clock that an ECP5 block RAM allows, as MHz by speed grade, from the timing data
@@ -71,19 +72,6 @@ def block_rams(config: FilterConfig) -> int:
     return CoreParameters(config, ram=ECP5).block_rams
 
 
-def noise_passed(config: FilterConfig, *, rate_hz: float = 1.0) -> float:
-    """The share of Poisson noise, at this rate a pixel, that is kept far from the border."""
-    per_tick = rate_hz * config.cell**2 * config.tick_us / 1e6
-    # On average an event lies in the middle of its tick.
-    fired = 1 - math.exp(-per_tick * (config.window_ticks + 0.5))
-    rested = math.exp(-per_tick * max(config.refractory_ticks - 0.5, 0))
-    cells = (2 * config.radius + 1) ** 2 - 1
-    return rested * sum(
-        math.comb(cells, n) * fired**n * (1 - fired) ** (cells - n)
-        for n in range(config.min_support, cells + 1)
-    )
-
-
 def _coarser(parameters: CoreParameters) -> Iterator[CoreParameters]:
     """The same core with ever coarser ticks, and when those run out, with ever larger cells."""
     config = parameters.config
@@ -108,5 +96,5 @@ def _advice(config: FilterConfig, fitting: CoreParameters | None) -> str:
     flags = f"--cell {other.cell}" + (f" {tick}" if other.tick_us != config.tick_us else "")
     return (
         f"no --tick alone fits; {flags} would, in {fitting.block_rams}, but passes "
-        f"{noise_passed(other):.0%} of noise at 1 Hz a pixel instead of {noise_passed(config):.0%}"
+        f"{noise_passed(other, 1):.0%} of noise at 1 Hz a pixel instead of {noise_passed(config, 1):.0%}"
     )

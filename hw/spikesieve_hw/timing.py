@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from amaranth.hdl import Cat, ClockDomain, Module, Signal
 from amaranth.lib.wiring import Component, In, Out
+from joblib import Parallel, cpu_count, delayed
 
 from spikesieve.errors import InputError
+from spikesieve.progress import note, track
 from spikesieve_hw import toolchain
 from spikesieve_hw.core import CoreParameters
 from spikesieve_hw.parts import Part
@@ -22,6 +24,10 @@ RESOURCES = {
 }
 
 
+#: What nextpnr strives for, whether or not it can be met.
+AIM_MHZ = 200
+
+# Kept to four-input LUTs, an ECP5 design comes out both smaller and faster.
 SYNTHESIS = {"ecp5": "synth_ecp5 -nowidelut", "ice40": "synth_ice40"}
 
 
@@ -34,6 +40,13 @@ class Timing(NamedTuple):
     flip_flops: int
     brams: int
     critical_path: str
+
+    def __str__(self) -> str:
+        speed = f"{self.fmax_mhz:g} MHz"
+        if self.fmax_mhz < self.routed_mhz:
+            speed += f", the block RAM's own limit (the routing allows {self.routed_mhz:g} MHz)"
+        size = f"{self.luts:,} LUTs, {self.flip_flops:,} flip-flops and {self.brams} block RAMs"
+        return f"{speed}, in {size}."
 
 
 class Harness(Component):
@@ -66,21 +79,28 @@ def measure(
     part: Part,
     *,
     speed_grade: int = 6,
-    seed: int = 1,
-    target_mhz: float = 200,
+    seeds: int = 1,
 ) -> Timing:
-    """Synthesise, place and route a component that holds a core with these parameters."""
+    """Place and route a component that holds a core with these parameters: the median placement."""
     limit = part.limit_mhz(parameters, speed_grade)
     device = _device(part, speed_grade)
+    tool = f"nextpnr-{part.family}"
+    toolchain.find(tool)
+    note(f"Synthesising for {part.name}")
     design = toolchain.netlist(Harness(component), name="top")
     netlist = toolchain.yosys(design, f"{SYNTHESIS[part.family]} -top top; write_json result")
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "top.json").write_text(netlist, encoding="utf-8")
-        options = f"--freq {target_mhz} --seed {seed} --timing-allow-fail --report report.json"
-        arguments = f"--json top.json {device} {options}".split()
-        toolchain.run(f"nextpnr-{part.family}", *arguments, cwd=folder)
-        timing = read_report(folder / "report.json")
+
+    def place(seed: int) -> Timing:
+        with TemporaryDirectory() as name:
+            folder = Path(name)
+            (folder / "top.json").write_text(netlist, encoding="utf-8")
+            options = f"--freq {AIM_MHZ} --timing-allow-fail --seed {seed} --report report.json"
+            toolchain.run(tool, *f"--json top.json {device} {options}".split(), cwd=folder)
+            return read_report(folder / "report.json")
+
+    jobs = Parallel(min(seeds, cpu_count()), prefer="threads", return_as="generator")
+    placements = jobs(delayed(place)(seed) for seed in range(1, seeds + 1))
+    timing = sorted(track(placements, "Placing and routing", total=seeds))[(seeds - 1) // 2]
     return timing._replace(fmax_mhz=min(timing.routed_mhz, limit))
 
 
@@ -106,7 +126,7 @@ def read_report(path: Path) -> Timing:
     return Timing(fmax_mhz=mhz, routed_mhz=mhz, critical_path="\n".join(nets), **counts)
 
 
-def count_xilinx(component: Component) -> dict[str, float]:
+def count_xilinx(component: Component) -> dict[str, int]:
     """What Yosys maps a component to on a 7-series part. There is no timing to go with it."""
     design = toolchain.netlist(component, name="top")
     script = "synth_xilinx -top top -flatten -noiopad; tee -q -o result stat -json"

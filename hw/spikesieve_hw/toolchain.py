@@ -17,7 +17,7 @@ from spikesieve.errors import CheckError, MissingToolError
 
 def find(tool: str) -> Path:
     """A tool of this Python's environment, whether or not that is on the PATH."""
-    name = f"yowasp-{tool}"
+    name = tool if tool == "gowin_pack" else f"yowasp-{tool}"  # that one is plain Python
     found = shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name)
     if not found:
         raise MissingToolError(
@@ -38,7 +38,7 @@ def run(tool: str, *arguments: str, cwd: Path) -> str:
         errors="replace",
     )
     if done.returncode:
-        lines = done.stdout.splitlines() or [f"exit code {done.returncode}"]
+        lines = done.stdout.strip().splitlines() or [f"exit code {done.returncode}"]
         cause = next((line for line in lines if "ERROR" in line), lines[-1])
         raise CheckError(f"{tool} failed: {cause.strip()}")
     return done.stdout

@@ -72,7 +72,7 @@ def _library(parameters: CoreParameters) -> ctypes.CDLL:
     driver = package_files(__package__).joinpath("driver.cpp").read_text(encoding="utf-8")
     path = files.cache_folder("rtl") / f"{toolchain.digest(design, driver, SCRIPT, *FLAGS)}.so"
     if not path.exists():
-        compiler = _compiler()
+        compiler = find_compiler()
         note(f"Compiling the RTL for {parameters.config.sensor}, {parameters.config}")
         _build(compiler, toolchain.yosys(design, SCRIPT), driver, path)
 
@@ -90,7 +90,7 @@ def _library(parameters: CoreParameters) -> ctypes.CDLL:
     return library
 
 
-def _compiler() -> list[str]:
+def find_compiler() -> list[str]:
     chosen = shlex.split(os.environ.get("CXX", ""))
     for command in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
         if shutil.which(command[0]):

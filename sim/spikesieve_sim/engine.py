@@ -1,9 +1,7 @@
 """The filter run through its compiled RTL, with the same results as the software."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spikesieve.errors import InputError
 from spikesieve.events import Events, Mask, check_events
 from spikesieve.filter.config import FilterConfig
 from spikesieve_hw.core import CoreParameters
@@ -51,5 +49,3 @@ class RtlEngine:
         clear = np.arange(self._count, self._count + len(events)) == 0
         self._count += len(events)
         return self._core.run(event=1, clear=clear, x=events["x"], y=events["y"], t=t)["keep"]
-
-

@@ -1,6 +1,5 @@
 """Runs a cocotb bench in Icarus Verilog, which it installs if the system has none."""
 
-import asyncio
 import os
 import pickle
 import shutil
@@ -10,38 +9,15 @@ from typing import Any
 from xml.etree import ElementTree
 
 from spikesieve import files
-from spikesieve.errors import CheckError, MissingToolError, require
-from spikesieve.progress import note
+from spikesieve.errors import CheckError, require
+from spikesieve_sim.programs import find_program
 
 JOB = "job.pickle"
 
 
 def find_icarus() -> Path:
     """The folder that holds `iverilog` and `vvp`."""
-    if found := shutil.which("iverilog"):
-        return Path(found).parent
-    home = files.cache_folder("icarus")
-    prefix, complete = home / "prefix", home / "complete"
-    with require("filelock", extra="sim").FileLock(home / "lock"):
-        if not complete.exists():
-            note("Installing Icarus Verilog from conda-forge")
-            asyncio.run(_install(prefix, home / "packages"))
-            complete.touch()
-    return prefix / "bin"
-
-
-async def _install(prefix: Path, packages: Path) -> None:
-    rattler = require("rattler", extra="sim")
-    try:
-        records = await rattler.solve(
-            ["conda-forge"], ["iverilog >=12"], virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(records, prefix, cache_dir=packages, show_progress=False)
-    except Exception as error:  # rattler's errors have no base class of their own
-        cause = str(error).partition("\n")[0]
-        raise MissingToolError(
-            f"could not install Icarus Verilog ({cause}): install it, and put iverilog on the PATH"
-        ) from error
+    return find_program("iverilog", version=">=11").parent
 
 
 def simulate(

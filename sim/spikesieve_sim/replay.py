@@ -12,9 +12,9 @@ from spikesieve.events import Events, canonical
 from spikesieve.progress import meter
 from spikesieve_hw import toolchain
 from spikesieve_hw.core import Core, CoreParameters
-from spikesieve_sim import icarus
 from spikesieve_hw.core.banks import ecp5_model
 from spikesieve_hw.core.port import PortClock
+from spikesieve_sim import icarus
 from spikesieve_sim.script import PROGRESS, TAG_BITS, Beat, Job
 
 TOP = "core"

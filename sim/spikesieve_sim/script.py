@@ -103,9 +103,12 @@ def stress(parameters: CoreParameters, *, length: int, seed: int) -> list[Beat]:
             steps = range(stride, ticks, stride)[: length // 8]
             beats += [Beat(*far, t + step * tick, settings=settings) for step in steps]
             t += ticks * tick
+            gap = 0
         else:
-            t += _random_gap(parameters, settings, rng)
-        beat = Beat(x, y, t, rng.random() > 0.04, rng.random() < 0.004, settings)
+            gap = _random_gap(parameters, settings, rng)
+        beat = Beat(x, y, t + gap, rng.random() > 0.04, rng.random() < 0.004, settings)
+        if gap > 0 or rng.random() < 0.1:  # mostly an event is late alone
+            t += gap
         if rng.random() < 0.02:
             x_any, y_any = rng.getrandbits(parameters.x_width), rng.getrandbits(parameters.y_width)
             beat = beat._replace(x=x_any, y=y_any)

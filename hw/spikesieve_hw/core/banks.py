@@ -1,12 +1,23 @@
 """The map's storage: portable memories, or ECP5 blocks with their output registers."""
 
-from amaranth.hdl import Array, Cat, ClockSignal, Const, Instance, Module, Signal, Value
+from collections.abc import Iterable
+from importlib.resources import files
+from itertools import product
+
+from amaranth.hdl import Cat, ClockSignal, Const, Instance, Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import Component, In, Out, Signature
 from amaranth.utils import exact_log2
 
 from spikesieve_hw.core.layout import MapLayout
 from spikesieve_hw.core.pipeline import Pipeline
+
+IDLE = Const(0)
+
+
+def ecp5_model() -> str:
+    """Verilog that lets a simulator run a core with hand-placed ECP5 blocks."""
+    return files(__package__).joinpath("dp16kd.v").read_text(encoding="utf-8")
 
 
 class Banks(Component):
@@ -51,35 +62,39 @@ class Banks(Component):
     def _place(self, m: Module) -> None:
         tiling = self.layout.tiling
         offset_bits = exact_log2(tiling.depth) - tiling.shared
-        per_block = 2 if tiling.shared else 1
-        words = [
-            [Signal(len(self.stamp), name=f"bank{n}_page{page}") for page in range(tiling.pages)]
-            for n in range(len(self.ports))
-        ]
-        for first in range(0, len(self.ports), per_block):
-            for page in range(tiling.pages):
-                for lane in range(tiling.lanes):
-                    bits = slice(lane * tiling.width, (lane + 1) * tiling.width)
-                    pins: dict[str, object] = {}
-                    for half, port in enumerate(self.ports[first : first + per_block]):
-                        pins |= self._pins(
-                            "AB"[half],
-                            address=port.word[:offset_bits] | half << offset_bits,
-                            write=port.write & (port.word[offset_bits:] == page),
-                            new=self.stamp[bits],
-                            old=words[first + half][page][bits],
-                        )
-                    m.submodules[f"bank{first}_{page}_{lane}"] = Instance("DP16KD", **pins)
+        blocks: dict[str, dict[str, object]] = {}
+        for n, port in enumerate(self.ports):
+            group, half = divmod(n, 2) if tiling.shared else (n, 0)
+            p = Pipeline(m, word=port.word, stamp=self.stamp)
+            writes = [port.write & (p.word[offset_bits:] == page) for page in range(tiling.pages)]
+            if self.layout.paged:
+                p.step()
+                writes = p.registers("write", writes)
+            address = Cat(p.word[:offset_bits] | Const(0, offset_bits), Const(half, 1))
 
-        for port, pages in zip(self.ports, words, strict=True):
-            p = Pipeline(m, page=port.word[offset_bits:])
-            p.skip_to(2)
-            if tiling.pages > 1:
-                p.step(old=Array(pages)[p.page])
-            m.d.comb += port.old.eq(p.old if tiling.pages > 1 else pages[0])
+            pages = [Signal.like(self.stamp, name=f"bank{n}_page{k}") for k in range(tiling.pages)]
+            for page, lane in product(range(tiling.pages), range(tiling.lanes)):
+                bits = slice(lane * tiling.width, (lane + 1) * tiling.width)
+                pins = blocks.setdefault(f"block{group}_{page}_{lane}", self._pins("B"))
+                pins |= self._pins(
+                    "AB"[half], address, writes[page], p.stamp[bits], pages[page][bits]
+                )
+
+            if self.layout.paged:
+                p.add(page=p.word[offset_bits:])
+                p.skip_to(p.stage + 3)
+                p.step(old=_choose(p.registers("page", pages), p.page))
+            m.d.comb += port.old.eq(p.old if self.layout.paged else pages[0])
+        for name, pins in blocks.items():
+            m.submodules[name] = Instance("DP16KD", **pins)
 
     def _pins(
-        self, side: str, *, address: Value, write: Value, new: Value, old: Value
+        self,
+        side: str,
+        address: Value = IDLE,
+        write: Value = IDLE,
+        new: Value = IDLE,
+        old: Iterable[Value] = (),
     ) -> dict[str, object]:
         """One port of a DP16KD. Yosys can infer the block, but not its output register."""
         tiling = self.layout.tiling
@@ -100,3 +115,10 @@ class Banks(Component):
             **{f"i_DI{side}{n}": new[n] for n in range(18)},
             **{f"o_DO{side}{n}": bit for n, bit in enumerate(old)},
         }
+
+
+def _choose(words: list[Value], index: Value) -> Value:
+    for bit in index:
+        pairs = (words[n : n + 2] for n in range(0, len(words), 2))
+        words = [Mux(bit, pair[-1], pair[0]) for pair in pairs]
+    return words[0]

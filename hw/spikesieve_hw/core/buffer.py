@@ -12,8 +12,6 @@ DEPTH = 32
 #: `room` takes this long to stop the input, during which more beats can come.
 HEADROOM = 4
 
-UNCHECKED = {"no_rw_check": 1}
-
 
 class Buffer(Component):
     """Pairs the nth `tag` with the nth `verdict`, and offers them two clocks after the latter.
@@ -40,22 +38,24 @@ class Buffer(Component):
         middle = Signal(range(DEPTH))  # the next to be judged
         tail = Signal(range(DEPTH))  # the next to be offered
         vacant = ~self.o.valid | self.o.ready
-        halves = []
-        for name, value, slot, filled in (
-            ("verdicts", self.verdict, middle, self.judged),
-            ("tags", self.tag, head, self.admitted),
-        ):
+        with m.If(self.admitted):
+            m.d.sync += head.eq(head + 1)
+        with m.If(self.judged):
+            m.d.sync += middle.eq(middle + 1)
+
+        def stored(name: str, value: Value, slot: Signal) -> Value:
             # The next slot is always free, so it is written every clock. What a read of it
             # returns is never used, and synthesis need not add logic to define it.
-            memory = Memory(shape=len(Value.cast(value)), depth=DEPTH, init=[], attrs=UNCHECKED)
+            memory = Memory(shape=len(value), depth=DEPTH, init=[], attrs={"no_rw_check": 1})
             m.submodules[name] = memory
             write, read = memory.write_port(), memory.read_port()
             m.d.comb += [write.addr.eq(slot), write.data.eq(value), write.en.eq(1)]
             m.d.comb += [read.addr.eq(tail), read.en.eq(vacant)]
-            with m.If(filled):
-                m.d.sync += slot.eq(slot + 1)
-            halves.append(read.data)
-        m.d.comb += self.o.payload.eq(Cat(halves))
+            return read.data
+
+        tag = Value.cast(self.tag)
+        verdict = stored("verdicts", self.verdict.as_value(), middle)
+        m.d.comb += self.o.payload.eq(Cat(verdict, stored("tags", tag, head) if len(tag) else tag))
 
         with m.If(vacant):
             m.d.sync += self.o.valid.eq(tail != middle)

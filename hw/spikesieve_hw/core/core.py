@@ -185,13 +185,8 @@ class Core(Component):
         terms = list(self.stamps.support)
         for size in self.parameters.tally_groups:
             groups = [terms[n : n + size] for n in range(0, len(terms), size)]
-            tallies = {
-                f"tally{n}": _total(group) if counts else Cat(group).any()
-                for n, group in enumerate(groups)
-            }
-            recent = Cat(p.recent[n : n + 16].any() for n in range(0, len(p.recent), 16))
-            p.step(recent=recent, **tallies)
-            terms = [getattr(p, name) for name in tallies]
+            p.step(recent=Cat(p.recent[n : n + 16].any() for n in range(0, len(p.recent), 16)))
+            terms = p.registers("tally", (_total(g) if counts else Cat(g).any() for g in groups))
 
         supported = terms[0] >= p.min_support if counts else terms[0]
         passes = (supported | p.opening) & ~p.recent.any() & ~p.outside

@@ -60,6 +60,11 @@ class MapLayout:
         return self.tiling.blocks(self.banks)
 
     @property
+    def paged(self) -> bool:
+        """Whether the core itself joins several blocks, which may lie far apart, into a bank."""
+        return self.ram.placed and self.tiling.pages > 1
+
+    @property
     def read_clocks(self) -> int:
-        """The block, its output register, and a multiplexer if a bank has several pages."""
-        return 3 if self.ram.placed and self.tiling.pages > 1 else 2
+        """The block and its output register; if paged, also the way there, back, and the choice."""
+        return 5 if self.paged else 2

@@ -63,9 +63,8 @@ class Locator(Component):
         p.skip_to(1 + DIVISION_CLOCKS)
         while p.stage < FRONT_CLOCKS - 1:
             pairs = [terms[n : n + 2] for n in range(0, len(terms), 2)]
-            sums = {f"sum{n}": sum(pair[1:], pair[0])[:bits] for n, pair in enumerate(pairs)}
-            p.step(**sums)
-            terms = [getattr(p, name) for name in sums]
+            p.step()
+            terms = p.registers("sum", (sum(pair[1:], pair[0])[:bits] for pair in pairs))
         m.d.comb += self.place.word.eq(sum(terms[1:], terms[0]))
         return m
 

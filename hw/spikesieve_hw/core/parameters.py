@@ -122,7 +122,7 @@ class CoreParameters:
             )
             for side, padded, bits in product((reach, reach + 1), (True, False), widths)
         )
-        return min(layouts, key=lambda m: (m.blocks, m.side, -m.stamp_bits, not m.padded))
+        return min(layouts, key=lambda m: (m.blocks, m.side, m.paged, -m.stamp_bits, -m.padded))
 
     @property
     def block_rams(self) -> int:
@@ -154,7 +154,12 @@ class CoreParameters:
         groups: list[int] = []
         terms = self.layout.banks
         while terms > 1:
-            groups.append((3 if groups else 4) if self.counts_support else 16)
+            if not self.counts_support:
+                groups.append(16)
+            elif self.layout.paged:  # its clock is slower anyway, and its reads take longer
+                groups.append(self.layout.side)
+            else:
+                groups.append(3 if groups else 4)
             terms = -(-terms // groups[-1])
         return tuple(groups)
 

@@ -1,6 +1,6 @@
 """Named values that move through stages together, so that no delay is counted by hand."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from amaranth.hdl import Const, Module, Signal, Value, ValueLike
 
@@ -26,6 +26,10 @@ class Pipeline:
     def step(self, **values: ValueLike) -> None:
         self.stage += 1
         self.add(**{name: self._register(name, v, self.stage) for name, v in values.items()})
+
+    def registers(self, name: str, values: Iterable[ValueLike]) -> list[Value]:
+        """Register, into the stage just stepped to, values that are used there and no later."""
+        return [self._register(f"{name}{n}", value, self.stage) for n, value in enumerate(values)]
 
     def hold(self, register: Signal, value: ValueLike, *, when: ValueLike) -> None:
         """Update a stage's own state. Inside `m.If`, the delays that `p.a` makes would stop too."""

@@ -1,6 +1,6 @@
 """The timestamp map: every bank is read and compared in the same clock."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib.wiring import Component, In, Out
 from amaranth.utils import exact_log2
 
@@ -116,24 +116,20 @@ class StampMap(Component):
         split = exact_log2(layout.stride) if layout.padded else 0
 
         def moved(word: Value, beyond: Value, bank: int, stride: int) -> Value:
-            step = Const(tile_step(bank, layout.side) * stride, len(word))
+            step = tile_step(bank, layout.side) * stride % (1 << len(word))
             return (word + Mux(beyond, step, 0))[: len(word)]
 
         p = Pipeline(m, column=place.word[:split], beyond=place.x.beyond)
-        rows = {
-            f"row{y}": moved(place.word[split:], beyond, y, layout.stride >> split)
-            for y, beyond in enumerate(place.y.beyond)
-        }
-        p.step(**rows)
-        words = {
-            f"{name}_word{x}": Cat(moved(p.column, beyond, x, 1), getattr(p, name))
-            if layout.padded
-            else moved(getattr(p, name), beyond, x, 1)
-            for name in rows
+        row, stride = place.word[split:], layout.stride >> split
+        p.step()
+        rows = p.registers("row", (moved(row, b, y, stride) for y, b in enumerate(place.y.beyond)))
+        words = [
+            Cat(moved(p.column, beyond, x, 1), row) if layout.padded else moved(row, beyond, x, 1)
+            for row in rows
             for x, beyond in enumerate(p.beyond)
-        }
-        p.step(**words)
-        return [getattr(p, name) for name in words]
+        ]
+        p.step()
+        return p.registers("word", words)
 
 
 def _cross(x: Value, y: Value) -> Value:

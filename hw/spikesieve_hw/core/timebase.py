@@ -39,7 +39,7 @@ class Timebase(Component):
         span_bits = span.bit_length()
         p = Pipeline(
             m,
-            reset=("event", "clear", "late", "moves", "advance"),
+            reset=("event", "clear", "late", "restart", "moves", "advance"),
             event=self.event,
             clear=self.clear,
             t=self.t,
