@@ -62,11 +62,11 @@ class RecipeFlags:
     epochs: int | None = None
     """Passes over the training recordings (default: fewer for a larger set)."""
     batch: int | None = None
-    """Recordings in a batch (default 32, or 8 for a convolutional network)."""
+    """Recordings in a batch (default 32, or 4 for a convolutional network)."""
     rate: float | None = None
     """The highest learning rate, as a share of a layer's RMS weight (default 0.1)."""
     augment: float | None = None
-    """The strength of random shifts and warps (default 1; 0 for none)."""
+    """The strength of random shifts and warps (default 1, less for a large set; 0 for none)."""
     seed: int | None = None
     """Decides the initial weights, the order and the distortions (default 0)."""
 

@@ -26,7 +26,7 @@ def spike_counts(
 ) -> Tensor:
     """Differentiable counts. `kept` holds each layer's dropout mask as (recording, input)."""
     neuron, steps, device = architecture.neuron, architecture.steps, weights[0].device
-    spikes = _binned(architecture, recordings, device)
+    spikes = binned(architecture, recordings, device)
     for stage, weight, mask in zip(architecture.stages, weights, kept, strict=True):
         if mask is not None:
             channels, height, width = stage.source
@@ -43,7 +43,7 @@ def spike_counts(
     return spikes.sum(0).flatten(1)
 
 
-def _binned(architecture: Architecture, recordings: Sequence[Events], device: Any) -> Tensor:
+def binned(architecture: Architecture, recordings: Sequence[Events], device: Any) -> Tensor:
     """The input as (step, recording, polarity, y, x). Only the events cross the bus."""
     width, height = architecture.sensor
     cells = [architecture.binning.cells(events) for events in recordings]

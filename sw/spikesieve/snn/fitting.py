@@ -45,11 +45,11 @@ class Recipe:
     epochs: int | None = None
     """By default, fewer for a larger data set."""
     batch: int | None = None
-    """By default 32, or 8 for a convolutional network."""
+    """By default 32, or 4 for a convolutional network."""
     rate: float = 0.1
     """Adam's highest learning rate, as a share of each layer's initial RMS weight."""
-    augment: float = 1.0
-    """The strength of the random shifts and warps. 0 turns them off."""
+    augment: float | None = None
+    """The strength of the random shifts and warps: by default 1, and less for a large data set."""
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -57,7 +57,8 @@ class Recipe:
             if getattr(self, name) is not None:
                 check_range(self, name, 1, 10**6)
         check_range(self, "rate", 0.0, 100.0)
-        check_range(self, "augment", 0.0, 10.0)
+        if self.augment is not None:
+            check_range(self, "augment", 0.0, 10.0)
         check_range(self, "seed", 0, 2**63 - 1)
 
 
@@ -90,6 +91,8 @@ def fit(
     assert isinstance(model, nn.Module)
     per_epoch = math.ceil(len(data.train) / batch)
     steps = epochs * per_epoch
+    usual = min((2000 / len(data.train)) ** 0.3, 1)
+    strength = usual if recipe.augment is None else recipe.augment
     groups = [{"params": [parameter]} for parameter, _ in rates]
     optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
     course = model.fingerprint(), model.filter, epochs, batch, recipe, perturb is None
@@ -106,7 +109,9 @@ def fit(
             epoch, place = divmod(run.step, per_epoch)
             order = np.random.default_rng([recipe.seed, epoch]).permutation(len(data.train))
             chosen = data.train.take(order[place * batch :][:batch])
-            recordings = filtered(_prepare(chosen, model, recipe, run.step), model.filter)
+            recordings = filtered(
+                _prepare(chosen, model, strength, recipe.seed, run.step), model.filter
+            )
             if perturb:
                 recordings = perturb(model, list(recordings), chosen.labels, progress)
             for group, (_, rate) in zip(optimiser.param_groups, rates, strict=True):
@@ -132,11 +137,13 @@ def fit(
     return Training(model, run.curves, epochs * len(data.train) / run.seconds)
 
 
-def _prepare(chosen: Split, model: Classifier, recipe: Recipe, step: int) -> list[Events]:
-    rng = np.random.default_rng([recipe.seed, step, 1])
+def _prepare(
+    chosen: Split, model: Classifier, strength: float, seed: int, step: int
+) -> list[Events]:
+    rng = np.random.default_rng([seed, step, 1])
     torch.default_generator.manual_seed(int(rng.integers(2**63)))  # for dropout
     in_view = (until(events, model.duration_us) for events, _ in chosen)
-    return [distort(events, model.sensor, recipe.augment, rng) for events in in_view]
+    return [distort(events, model.sensor, strength, rng) for events in in_view]
 
 
 def _descend(loss: Tensor, optimiser: torch.optim.Optimizer) -> None:

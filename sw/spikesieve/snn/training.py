@@ -54,7 +54,7 @@ def train(
     data = data.for_training()
     network = _starting_point(data, model, filter, recipe.seed).to(device)
     architecture = network.architecture
-    effort, batch = (600, 32) if architecture.dense else (100, 8)
+    effort, batch = (120, 32) if architecture.dense else (24, 4)
     least = architecture.neuron.weight_step / 2
     rates = [
         (weight, recipe.rate * max(weight.detach().square().mean().sqrt().item(), least))
@@ -69,7 +69,7 @@ def train(
     training = fit(
         data,
         network,
-        epochs=recipe.epochs or min(math.ceil(effort / len(data.train) ** 0.5), MOST_EPOCHS),
+        epochs=recipe.epochs or min(math.ceil(effort / len(data.train) ** 0.28), MOST_EPOCHS),
         batch=recipe.batch or batch,
         rates=rates,
         loss=batch_loss,
