@@ -94,7 +94,8 @@ def _advice(config: FilterConfig, fitting: CoreParameters | None) -> str:
     if other.cell == config.cell:
         return f"{tick} would fit, in {fitting.block_rams}"
     flags = f"--cell {other.cell}" + (f" {tick}" if other.tick_us != config.tick_us else "")
+    before, after = noise_passed(config, 1), noise_passed(other, 1)
     return (
         f"no --tick alone fits; {flags} would, in {fitting.block_rams}, but passes "
-        f"{noise_passed(other, 1):.0%} of noise at 1 Hz a pixel instead of {noise_passed(config, 1):.0%}"
+        f"{after:.0%} of noise at 1 Hz a pixel instead of {before:.0%}"
     )

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from amaranth.hdl import Cat, ClockDomain, Module, Signal
 from amaranth.lib.wiring import Component, In, Out
@@ -52,12 +52,9 @@ class Timing(NamedTuple):
 class Harness(Component):
     """Registers on all of a component's ports, so that their paths are timed and need no pins."""
 
-    clock: In(1)
-    serial: In(1)
-
     def __init__(self, component: Component) -> None:
         self.component = component
-        super().__init__()
+        super().__init__({"clock": In(1), "serial": In(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -120,8 +117,8 @@ def read_report(path: Path) -> Timing:
     counts = {kind: sum(used.get(name, 0) for name in names) for kind, names in RESOURCES.items()}
     clock, figures = min(report["fmax"].items(), key=lambda item: item[1]["achieved"])
     mhz = round(figures["achieved"], 1)
-    paths = (p for p in report["critical_paths"] if clock in p["from"] and clock in p["to"])
-    steps = next(paths, {"path": []})["path"]
+    paths = (p["path"] for p in report["critical_paths"] if clock in p["from"] and clock in p["to"])
+    steps: list[dict[str, Any]] = next(paths, [])
     nets = (f"{s['net']} ({s['delay']:.2f} ns)" for s in steps if s["type"] == "routing")
     return Timing(fmax_mhz=mhz, routed_mhz=mhz, critical_path="\n".join(nets), **counts)
 

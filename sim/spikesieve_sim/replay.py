@@ -7,9 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spikesieve import files
-from spikesieve.errors import CheckError
-from spikesieve.events import Events, canonical
-from spikesieve.progress import meter
+from spikesieve.chunks import extent, join
+from spikesieve.errors import CheckError, InputError
+from spikesieve.events import EVENT, Events, Sensor, canonical
+from spikesieve.formats import Hints, reading
+from spikesieve.progress import meter, note
 from spikesieve_hw import toolchain
 from spikesieve_hw.core import Core, CoreParameters
 from spikesieve_hw.core.banks import ecp5_model
@@ -19,12 +21,36 @@ from spikesieve_sim.script import PROGRESS, TAG_BITS, Beat, Job
 
 TOP = "core"
 
+#: Icarus would need hours for more.
+MAX_EVENTS = 5_000_000
+
+
+def load(path: Path, hints: Hints, *, limit: int | None) -> tuple[Events, Sensor]:
+    """A file's first events, and the sensor that it names or else the smallest that holds them."""
+    chunks, count = [], 0
+    with reading(path, hints) as reader:
+        for chunk in reader.chunks():
+            chunks.append(chunk)
+            count += len(chunk)
+            if count > min(limit or MAX_EVENTS, MAX_EVENTS):
+                break
+    events = join(chunks, EVENT)[:limit]
+    if len(events) > MAX_EVENTS:
+        raise InputError(
+            f"{path}: the bench takes up to {MAX_EVENTS:,} events: give a smaller --limit, "
+            "or use filter --engine rtl"
+        )
+    for remark in reader.remarks:
+        note(remark)
+    return events, reader.sensor or extent(events, Sensor(1, 1))
+
 
 def recorded(parameters: CoreParameters, events: Events) -> list[Beat]:
     """A recording as beats, in time order."""
     events = canonical(events, parameters.config.sensor)
-    times = PortClock(parameters).follow(events["t"])
-    return list(map(Beat, events["x"].tolist(), events["y"].tolist(), times.tolist()))
+    times = PortClock(parameters).follow(events["t"]).tolist()
+    rows = zip(events.tolist(), times, strict=True)
+    return [Beat(x, y, port_t, recorded_t=t) for (t, x, y, _), port_t in rows]
 
 
 def core_verilog(parameters: CoreParameters) -> str:

@@ -32,6 +32,8 @@ class Beat(NamedTuple):
     clear: bool = False
     settings: Settings | None = None
     """Given if, and only if, the core has limits."""
+    recorded_t: int | None = None
+    """The time by which the user knows this event, if it comes from a recording."""
 
 
 class Reset:

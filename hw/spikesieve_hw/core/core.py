@@ -16,7 +16,7 @@ from spikesieve_hw.core.timebase import Timebase
 VERDICT = StructLayout({"event": 1, "keep": 1, "late": 1, "restart": 1, "outside": 1})
 
 #: What a beat takes with it past the map.
-CARRIED = ("valid", "event", "outside", "bypass", "min_support", "late", "restart", "opening")
+CARRIED = ("event", "outside", "bypass", "min_support", "late", "restart", "opening")
 
 
 def beat_layout(parameters: CoreParameters, tag: ShapeLike = 0) -> StructLayout:
@@ -97,9 +97,8 @@ class Core(Component):
             scrubber.urgent.eq(~running),
         ]
 
-        p = Pipeline(m, reset=("valid", "probe", "rewrite"))
+        p = Pipeline(m, reset=("valid", "probe", "rewrite"), valid=running & held.valid)
         p.add(**{name: getattr(held, name) for name in CARRIED})
-        p.add(valid=running & held.valid)
         self._arbitrate(m, front, held, p)
         self._judge(m, p)
         return m

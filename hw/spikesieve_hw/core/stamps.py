@@ -14,9 +14,9 @@ class StampMap(Component):
     """Does one of three operations each clock, and never stalls.
 
     An event, which is a `place` with an own cell, writes `now` there and reads the neighbours.
-    `map_clocks` later, `support`
-    has a bit for each that was at most `window` old, and `recent` has one if its own cell was less
-    than `refractory` old. Ages must be below three epochs, and the two limits below one.
+    `map_clocks` later, `support` has a bit for each that was at most `window` old, and `recent` has
+    one if its own cell was less than `refractory` old. Ages must be below three epochs, and the two
+    limits below one.
 
     A `probe` finds the banks in which a word was stamped in the epoch that starts `window` before
     `now`; with `wipe` it takes all of them. A `rewrite`, `probe_clocks` or more later, stamps those

@@ -81,8 +81,9 @@ class Bench:
         tag, given = divmod(offered, 1 << VERDICT.size)
         assert tag == number % (1 << TAG_BITS), f"event {number} was lost or overtaken"
         if given != verdict:
+            t = beat.t if beat.recorded_t is None else beat.recorded_t
             raise AssertionError(
-                f"event {number} (x={beat.x}, y={beat.y}, t={beat.t}): "
+                f"event {number} (x={beat.x}, y={beat.y}, t={t}): "
                 f"the RTL says {describe(given)}, and the reference {describe(verdict)}"
             )
         if number % 256 == 0:

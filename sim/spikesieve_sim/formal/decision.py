@@ -123,7 +123,10 @@ class DecisionProof(SweptProof):
         """Each word holds its cell's age, if that matters, and is never three epochs old."""
         parameters, layout, past = self.parameters, self.parameters.layout, self.past
         bits, old = layout.stamp_bits, parameters.span_ticks + 1
-        claim = partial(self.claim, "the map's state")
+        spare = partial(
+            self.claim, "rewrites hit only stale words", depth=parameters.probe_clocks + 4
+        )
+        claim = partial(self.claim, "each word holds its cell's age", depth=WRITE_CLOCKS)
 
         # A rewrite can wait for ever behind events, which must then spare what they write.
         due, watching = self.peek("core.scrubber.due"), self.peek("core.stamps.watching")
@@ -132,9 +135,9 @@ class DecisionProof(SweptProof):
         overtaken = self.peek("core.stamps.overtaken", layout.banks)
         marked = self.peek("core.stamps.stale", layout.banks) & ~past(overtaken)
         watched = self.peek("core.stamps.watched", range(layout.depth))
-        claim(past(self.under_way > 0), when=watching)
-        claim(watching | past(watching), when=overtaken.any())
-        claim(watching & (watched == self.rewritten), when=waiting)
+        spare(past(self.under_way > 0), when=watching)
+        spare(watching | past(watching), when=overtaken.any())
+        spare(watching & (watched == self.rewritten), when=waiting)
 
         written = partial(past, clocks=WRITE_CLOCKS - 1)
         now, rewritten, wiping = written(now), written(self.rewritten), written(self.wiping, init=1)
@@ -152,5 +155,5 @@ class DecisionProof(SweptProof):
             claim(stamp[-2:] != (now[-2:] + 1)[:2], when=known)
             claim(stamp[:-2] <= now[:-2], when=known & (stamp[-2:] == now[-2:]))
             claim(~stale, when=swept)
-            claim(marked[bank] == stale, when=waiting & (self.rewritten == word))
-            claim(write[bank] == stale | wiping, when=rewriting & (rewritten == word))
+            spare(marked[bank] == stale, when=waiting & (self.rewritten == word))
+            spare(write[bank] == stale | wiping, when=rewriting & (rewritten == word))

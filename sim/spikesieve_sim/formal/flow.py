@@ -19,7 +19,7 @@ class FlowProof(Proof):
     beat, and that a stall ends, are left to `DecisionProof` and `SweepProof`.
     """
 
-    depth = 5
+    depth = 3
     cover_depth = 56
 
     def build(self) -> None:

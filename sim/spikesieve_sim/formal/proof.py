@@ -27,6 +27,7 @@ class Proof:
         self.m.domains.sync = self.sync = ClockDomain()
         self.claims: dict[str, Value] = {}
         self.covers: dict[str, Value] = {}
+        self._depths: dict[str, int] = {}
         self._assumptions: list[Value] = []
         self._inputs: list[Value] = [self.sync.clk, self.sync.rst]
         self._peeks: dict[str, Signal] = {}
@@ -52,10 +53,13 @@ class Proof:
             value = register
         return value
 
-    def claim(self, name: str, holds: ValueLike, *, when: ValueLike = 1) -> None:
-        """Claims of one name are joined."""
+    def claim(
+        self, name: str, holds: ValueLike, *, when: ValueLike = 1, depth: int | None = None
+    ) -> None:
+        """Claims of one name are joined. Those that need less `depth` are far quicker to prove."""
         implied = ~Value.cast(when).bool() | Value.cast(holds).bool()
         self.claims[name] = self.claims.get(name, 1) & implied
+        self._depths[name] = depth or self.depth
 
     def assume(self, holds: ValueLike) -> None:
         self._assumptions.append(Value.cast(holds).bool())
@@ -67,14 +71,19 @@ class Proof:
 
     def check(self) -> None:
         """Raise a `CheckError` unless every claim always holds, and every cover can happen."""
-        design, depth, last = self._netlist(), self.depth, self.cover_depth
-        prove = "-prove proved 1 -show claims"
-        history = " ".join(f"-set-at {clock} proved 1" for clock in range(1, depth + 1))
-        if trace := _solve(design, f"-seq {depth} {prove}"):
+        design, last = self._netlist(), self.cover_depth
+        if trace := _solve(design, f"-seq {self.depth} -prove proved 1 -show claims"):
             raise CheckError(f"false soon after reset: {self._broken(trace)}")
-        step = f"-seq {depth + 1} {history} -prove-skip {depth} {prove}"
-        if trace := _solve(design, step, first="setattr -unset init w:*"):
-            raise CheckError(f"not kept from one clock to the next: {self._broken(trace)}")
+        for depth in sorted(set(self._depths.values())):
+            history = [f"-set-at {clock} proved 1" for clock in range(1, depth + 1)]
+            goals = [
+                f"-prove claims[{n}] 1" for n, d in enumerate(self._depths.values()) if d == depth
+            ]
+            step = " ".join(
+                [f"-seq {depth + 1} -prove-skip {depth} -show claims", *history, *goals]
+            )
+            if trace := _solve(design, step, first="setattr -unset init w:*"):
+                raise CheckError(f"not kept from one clock to the next: {self._broken(trace)}")
         cover = f"-seq {last} -set rst 0 -set-at {last} covered 1 -show covered"
         if not _solve(design, cover, first="delete -output w:claims w:proved; opt_clean -purge"):
             raise CheckError(f"these can't all happen: {', '.join(self.covers)}")

@@ -42,20 +42,17 @@ def command(
     waveform
         Where to write the waveform, if there is a mismatch.
     """
-    from spikesieve.formats import read
-    from spikesieve.recordings.survey import survey
     from spikesieve_hw.core import CoreParameters
-    from spikesieve_sim.replay import recorded, replay
+    from spikesieve_sim.replay import load, recorded, replay
     from spikesieve_sim.script import Job, stress
 
     if recording is None:
         parameters = CoreParameters(flags.config(STRESS_SENSOR))
         script = stress(parameters, length=limit or STRESS_BEATS, seed=seed)
     else:
-        found = survey(recording, reading.hints(flags.size))
-        parameters = CoreParameters(flags.config(found.reader.sensor or found.extent))
-        events = read(recording, sensor=flags.size, **vars(reading)).events
-        script = recorded(parameters, events[:limit])
+        events, sensor = load(recording, reading.hints(flags.size), limit=limit)
+        parameters = CoreParameters(flags.config(sensor))
+        script = recorded(parameters, events)
     replay(Job(parameters, script, stalls), seed=seed, waveform=waveform)
 
     config = parameters.config
