@@ -43,7 +43,7 @@ def draw_digit(digit: int, rng: np.random.Generator) -> Events:
 def _handwriting(digit: int, rng: np.random.Generator) -> NDArray:
     """A style's points, in pixels: shaken, slanted, turned, stretched and shifted."""
     style = STYLES[digit][rng.integers(len(STYLES[digit]))]
-    points = np.array([[int(x), int(y)] for x, y in style.split()]) - 4.0
+    points = np.array([divmod(int(pair), 10) for pair in style.split()]) - 4.0
     points += rng.normal(0, 0.3, points.shape)
     turn, slant = rng.normal(0, 0.1), rng.normal(-0.1, 0.15)
     rotation = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])

@@ -47,10 +47,7 @@ def find_gestures(root: Path) -> Dataset | None:
         return None
     if not any(parts):
         raise InputError(f"{root} has the layout of DVS128 Gesture, but no recording")
-    *trained, tested = filter(None, parts)
-    return Dataset.of(
-        *trained or [None], tested, name="dvs-gesture", sensor=SENSOR, class_names=CLASSES
-    )
+    return Dataset.of(parts, name="dvs-gesture", sensor=SENSOR, class_names=CLASSES)
 
 
 def _listed_trials(root: Path, part: str) -> list[Path]:

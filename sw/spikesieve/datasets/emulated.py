@@ -16,17 +16,13 @@ Draw = Callable[[int, np.random.Generator], Events]
 
 
 def emulated_digits() -> Dataset:
-    train, test = _splits(draw_digit, classes=10, train=300, test=50)
-    return Dataset.of(
-        train, test, name="digits", sensor=NMNIST_SENSOR, class_names=DIGITS, emulated=True
-    )
+    parts = _splits(draw_digit, classes=10, train=300, test=50)
+    return Dataset.of(parts, name="digits", sensor=NMNIST_SENSOR, class_names=DIGITS, emulated=True)
 
 
 def emulated_gestures() -> Dataset:
-    train, test = _splits(draw_gesture, classes=len(CLASSES), train=30, test=10)
-    return Dataset.of(
-        train, test, name="gestures", sensor=SENSOR, class_names=CLASSES, emulated=True
-    )
+    parts = _splits(draw_gesture, classes=len(CLASSES), train=30, test=10)
+    return Dataset.of(parts, name="gestures", sensor=SENSOR, class_names=CLASSES, emulated=True)
 
 
 def _splits(draw: Draw, *, classes: int, train: int, test: int) -> tuple[Split, Split]:

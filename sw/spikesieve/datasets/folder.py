@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from spikesieve.datasets.split import Dataset, Split, extent, from_origin, number_classes
 from spikesieve.errors import InputError
@@ -49,9 +48,7 @@ def load_folder(
     found = {name for listing in listings.values() for name in listing}
     labels, names = number_classes(found, class_names, root)
 
-    def split(part: str, sensor: Sensor | None) -> Split | None:
-        if part not in listings:
-            return None
+    def split(part: str, sensor: Sensor | None) -> Split:
         files = [(labels[name], file) for name, own in listings[part].items() for file in own]
         files.sort()
         keys = [file for _, file in files]
@@ -65,12 +62,10 @@ def load_folder(
         sensor, names = NMNIST_SENSOR, max(names, DIGITS, key=len)
     sensor = first.sensor or sensor or extent(split(part, None) for part in listings)
 
-    train, validation, test = (split(part, sensor) for part in PARTS)
-    fields: dict[str, Any] = {"name": root.resolve().name, "sensor": sensor, "class_names": names}
-    if train and validation and test:
-        return Dataset(train=train, validation=validation, test=test, **fields)
-    *trained, tested = filter(None, (train, validation, test))
-    return Dataset.of(train if trained else None, tested, **fields)
+    # Without training recordings, a validation set has no use.
+    used = listings if "train" in listings else list(listings)[-1:]
+    parts = (split(part, sensor) for part in used)
+    return Dataset.of(parts, name=root.resolve().name, sensor=sensor, class_names=names)
 
 
 def _parts(root: Path) -> dict[str, Path]:

@@ -52,7 +52,7 @@ def draw_gesture(gesture: int, rng: np.random.Generator) -> Events:
         hand = centre + rng.normal(0, 0.04, 2) + cosine * np.cos(angle) + sine * np.sin(angle)
         elbow = hand / 2 + (0.15, 0.25) * (1.1 - np.hypot(*hand.T))[:, None].clip(0) * 2
         joints = [sway + (joint + np.array([0.4, 0])) * (side, 1) for joint in (0, elbow, hand)]
-        strokes += [_stroke(*joints[:2], 0.08), _stroke(*joints[1:], 0.06)]
+        strokes += [_stroke(joints[0], joints[1], 0.08), _stroke(joints[1], joints[2], 0.06)]
     scene = np.stack(strokes, axis=1) * length + (*neck, *neck, 0)
     return film(scene, SENSOR, rng, frame_us=FRAME_US, noise_hz=NOISE_HZ, contrast=0.1)
 

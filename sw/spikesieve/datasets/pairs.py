@@ -48,16 +48,16 @@ def as_dataset(
     sensor: Sensor | None = None,
     class_names: Sequence[str] | None = None,
 ) -> Dataset:
-    """From one sequence of (events, label), or two: (train, test), or a mapping with those keys.
+    """From one sequence of (events, label), or two: (train, test), or a mapping of the parts.
 
     Labels are class numbers or names.
     """
     if isinstance(source, Dataset):
         return source
     if isinstance(source, Mapping):
-        if "test" not in source:
-            raise InputError(f'{name} has no key "test"')
-        parts = [source[key] for key in ("train", "test") if key in source]
+        if "test" not in source or ("validation" in source and "train" not in source):
+            raise InputError(f'{name} needs the key "test", and "train" too if it has "validation"')
+        parts = [source[key] for key in ("train", "validation", "test") if key in source]
     else:
         two = isinstance(source, tuple) and len(source) == 2 and not isinstance(source[0], tuple)
         parts = list(source) if two else [source]
@@ -72,8 +72,7 @@ def as_dataset(
 
     stated = getattr(parts[-1], "sensor_size", None)
     sensor = Sensor(*stated[:2]) if stated else sensor or extent(splits(None))
-    *train, test = splits(sensor)
-    return Dataset.of(*train or [None], test, name=name, sensor=sensor, class_names=names)
+    return Dataset.of(splits(sensor), name=name, sensor=sensor, class_names=names)
 
 
 def _wrap(pairs: Any, labels: Sequence[int], sensor: Sensor | None) -> Split:

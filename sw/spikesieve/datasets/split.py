@@ -94,10 +94,13 @@ class Dataset:
     """False if the data came as one set. All of it is then `test`, and the other two are empty."""
 
     @classmethod
-    def of(cls, train: Split | None, test: Split, **fields: Any) -> "Dataset":
-        """Hold the validation recordings out of `train`."""
-        rest, held = (train or test[:0]).hold_out(VALIDATION_SHARE, VALIDATION_MOST)
-        return cls(train=rest, validation=held, test=test, has_split=bool(train), **fields)
+    def of(cls, parts: Iterable[Split], **fields: Any) -> "Dataset":
+        """From the parts that have recordings: test, or train and test, or all three in order."""
+        *others, test = filter(None, parts)
+        if len(others) < 2:
+            others[:] = (others or [test[:0]])[0].hold_out(VALIDATION_SHARE, VALIDATION_MOST)
+        train, validation = others
+        return cls(train=train, validation=validation, test=test, has_split=bool(train), **fields)
 
     @property
     def classes(self) -> int:
@@ -129,10 +132,10 @@ def until(events: Events, end_us: int | None) -> Events:
     return events if end_us is None else events[: bisect_left(events["t"], end_us)]
 
 
-def extent(splits: Iterable[Split | None]) -> Sensor:
+def extent(splits: Iterable[Split]) -> Sensor:
     """The smallest sensor that holds every event."""
     width = height = 1
-    for split in filter(None, splits):
+    for split in splits:
         for events, _ in track(split, "Finding the sensor's size"):
             width = max(width, int(events["x"].max(initial=0)) + 1)
             height = max(height, int(events["y"].max(initial=0)) + 1)

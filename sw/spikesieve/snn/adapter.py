@@ -94,12 +94,12 @@ class Adapted(Classifier):
         trials = self._trials()
         self.classes = self.scores(trials).shape[1]
         if repeatable:
-            self._check(*trials)
+            self._check(trials[0])
         self._unchecked = repeatable
 
     def scores(self, recordings: Sequence[Events]) -> Scores:
         if self._unchecked and len(recordings):  # noise may have left the network silent
-            self._check(recordings[0], self._trials()[0])
+            self._check(self._in_view(recordings[0]))
             self._unchecked = False
         return self._scores(recordings) if len(recordings) else np.zeros((0, self.classes), "f4")
 
@@ -188,15 +188,14 @@ class Adapted(Classifier):
             recordings.append(make_events(x=x, y=y, p=p, t=t))
         return recordings
 
-    def _check(self, first: Events, second: Events) -> None:
-        def seeded(*recordings: Events) -> Scores:
+    def _check(self, events: Events) -> None:
+        def seeded() -> Scores:
             with torch.random.fork_rng([]):
                 torch.default_generator.manual_seed(0)
-                return self._scores(recordings)
+                return self._scores([events])
 
-        alone = self._scores([first])
-        if not np.array_equal(alone, self._scores([first])):
-            if np.array_equal(seeded(first), seeded(first)):
+        if not np.array_equal(self._scores([events]), self._scores([events])):
+            if np.array_equal(seeded(), seeded()):
                 cause = (
                     "it draws random numbers, as a rate encoder or functional dropout does. "
                     "Pass repeatable=False if that is meant"
@@ -204,9 +203,12 @@ class Adapted(Classifier):
             else:
                 cause = "it keeps state from call to call. Pass a reset= that clears it"
             raise InputError(f"two calls of the module on one recording differ: {cause}")
-        # Rounding differs with the batch's size, and can move a few spikes.
-        error = np.abs(self._scores([second, first])[1] - alone).max()
-        if error > 0.25 * np.abs(alone).max() + 1e-6:
+        # Batches of one size round alike, so that no spike moves by chance.
+        other = events.copy()
+        other["x"], other["p"] = events["x"] // 2, events["p"] == 0
+        paired = self._scores([events, events])
+        mixed = self._scores([events, other])[0], self._scores([other, events])[1]
+        if np.abs(paired - mixed).max() > 1e-3 * np.abs(paired).max():
             raise InputError(
                 "a recording's scores depend on the others in its batch: "
                 f"are the module's axes really {self.network.axes}?"

@@ -1,7 +1,7 @@
 """Everything about a network but its weights, and the presets."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
@@ -106,16 +106,20 @@ class Architecture:
         return asdict(self) | {"layers": layers, "neuron": describe(self.neuron)}
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Architecture":
+    def from_json(cls, stored: dict[str, Any]) -> "Architecture":
         def build(type: str, **settings: Any) -> Any:
             return _PARTS[type](**settings)
 
         parts = {
-            "layers": tuple(build(**layer) for layer in fields["layers"]),
-            "neuron": build(**fields["neuron"]),
-            "surrogate": Surrogate(**fields["surrogate"]),
+            "layers": tuple(build(**layer) for layer in stored["layers"]),
+            "neuron": build(**stored["neuron"]),
+            "surrogate": Surrogate(**stored["surrogate"]),
         }
-        return cls(**fields | parts)
+        return cls(**stored | parts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached tables, which are quicker to build than to send."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __str__(self) -> str:
         def name(layer: Synapses) -> str:

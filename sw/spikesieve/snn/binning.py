@@ -32,7 +32,7 @@ class Binning:
             events = canonical(events, self.sensor)
         cells = np.empty(len(events), np.int64)
         settings = *self.sensor, self.step_us, self.first_step, self.steps
-        if not kernels.locate(np.require(events, requirements="CW"), *settings, cells):
+        if not kernels.locate(np.require(events, requirements=["C", "W"]), *settings, cells):
             check_events(events, self.sensor)
         return cells
 

@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -107,7 +108,7 @@ def fit(
         while run.step < steps:
             began, progress = time.monotonic(), run.step / steps
             epoch, place = divmod(run.step, per_epoch)
-            order = np.random.default_rng([recipe.seed, epoch]).permutation(len(data.train))
+            order = _shuffled(len(data.train), recipe.seed, epoch)
             chosen = data.train.take(order[place * batch :][:batch])
             recordings = filtered(
                 _prepare(chosen, model, strength, recipe.seed, run.step), model.filter
@@ -135,6 +136,11 @@ def fit(
                 saved = time.monotonic()
     model.eval().zero_grad()
     return Training(model, run.curves, epochs * len(data.train) / run.seconds)
+
+
+@lru_cache(maxsize=1)
+def _shuffled(count: int, seed: int, epoch: int) -> NDArray[np.int64]:
+    return np.random.default_rng([seed, epoch]).permutation(count)
 
 
 def _prepare(

@@ -37,7 +37,7 @@ def aligned(shape: tuple[int, ...], dtype: type[np.generic], *, zeros: bool = Tr
     if not size:
         return np.empty(shape, dtype)
     memory = (np.zeros if zeros else np.empty)(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory)) % 64)
+    return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory.data)) % 64)
 
 
 def empty_raster(steps: int, neurons: int) -> Raster:

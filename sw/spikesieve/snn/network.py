@@ -137,7 +137,7 @@ class Network(nn.Module, Classifier):
     def fingerprint(self) -> str:
         digest = sha256(json.dumps(self.architecture.to_json()).encode())
         for bank in self._circuit().banks:
-            digest.update(bank.weights)
+            digest.update(bank.weights.data)
         return digest.hexdigest()
 
     def _circuit(self) -> Circuit:

@@ -37,6 +37,12 @@ class Layout:
         grid[0] = 1
         rows, columns = rows | (responses(1) != 0), columns | (responses(2) != 0)
 
+        if rows.shape[1] > 2 and rows.all(1).any():
+            raise InputError(
+                "no gradient reaches the events: in the framing function, one row of pixels "
+                "changes every entry. Move the step that does so into the module"
+            )
+
         self.entries = np.zeros((2, sensor.height, sensor.width), np.int64)
         self.signs = np.zeros(self.entries.shape, np.float32)
         for p, y in np.ndindex(2, sensor.height):

@@ -102,8 +102,8 @@ def _neuron(response: Tensor | None, refractory: Tensor | None, file: Path) -> N
     # In t · e^(−t/τ), the third value is 2 · e^(−1/τ) times the second.
     tau, own = (-1 / (kernel[2] / kernel[1] / 2).log() for kernel in (response, refractory))
     threshold = -refractory[1] * own / (2 * (1 - 1 / own).exp())
-    threshold, tau, own = (round(value.item(), 3) for value in (threshold, tau, own))
-    return SRM(threshold=threshold, response_steps=tau, refractory_steps=own)
+    constants = {"threshold": threshold, "response_steps": tau, "refractory_steps": own}
+    return SRM(**{name: round(value.item(), 3) for name, value in constants.items()})
 
 
 def _shaped(flat: NDArray, stage: Stage, architecture: Architecture, where: str) -> Tensor:

@@ -229,6 +229,12 @@ def test_lost_gradients_are_named(before, cause):
         model.saliency(noise(0), WEIGHTS)
 
 
+def test_a_framing_that_cannot_be_traced():
+    model = linear(frames=lambda events: counted(events) - counted(events).mean())
+    with pytest.raises(InputError, match="one row of pixels changes every entry"):
+        model.saliency(noise(0), WEIGHTS)
+
+
 USER_FILE = """
 import torch
 import spikesieve as ss

@@ -1,6 +1,8 @@
 """The GPU's path against the CPU's: on a GPU if there is one, and else in Triton's interpreter."""
 
 import os
+import subprocess
+import sys
 from copy import deepcopy
 from importlib.util import find_spec
 
@@ -16,9 +18,10 @@ from sw.snn.samples import bar_data, network, noise
 GPU = torch.cuda.is_available()
 if not GPU:
     os.environ["TRITON_INTERPRET"] = "1"
+needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="triton is not installed")
 
 
-@pytest.mark.skipif(not find_spec("triton"), reason="triton is not installed")
+@needs_triton
 @pytest.mark.parametrize(
     ("layers", "neuron", "shape"),
     [
@@ -52,6 +55,33 @@ def test_scans_match_the_cpu(layers, neuron, shape, monkeypatch):
     assert gpu_counts.tolist() == counts.tolist()
     for found, wanted in zip(gpu_gradients, gradients, strict=True):
         np.testing.assert_allclose(found, wanted, atol=2e-3 * wanted.abs().max())
+
+
+COMPILE = """
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+from spikesieve.snn.cuda_kernels import scan, scan_back
+
+for kernel, constants, options in [
+    (scan, "*fp64", {"integer": True, "record": True}),
+    (scan, "*fp64", {"integer": False, "record": False}),
+    (scan_back, "*fp32", {"shape": 0}),
+]:
+    fixed = options | {"steps": 300, "block": 128}
+    kinds = {"constants": constants, "neurons": "i32"} | dict.fromkeys(fixed, "constexpr")
+    source = ASTSource(kernel, {name: kinds.get(name, "*fp32") for name in kernel.arg_names}, fixed)
+    assert triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]
+"""
+
+
+@needs_triton
+def test_scans_compile_for_a_gpu(tmp_path):
+    """The interpreter accepts code that the compiler doesn't."""
+    environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_HOME": str(tmp_path)}
+    command = [sys.executable, "-c", COMPILE]
+    compiler = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert compiler.returncode == 0, compiler.stderr
 
 
 @pytest.mark.skipif(not GPU, reason="there is no GPU")
