@@ -142,3 +142,21 @@ def test_a_port_with_no_board_times_out():
         SerialEngine(os.ttyname(ends[1]), CONFIG, timeout_s=0.05)
     for end in ends:
         os.close(end)
+
+
+def test_a_wrong_port_is_named(tmp_path):
+    with pytest.raises(ss.InputError, match=r"could not open .*tty: No such file"):
+        SerialEngine(str(tmp_path / "tty"), CONFIG)
+    (tmp_path / "tty").touch()
+    with pytest.raises(ss.InputError, match="it is no serial port"):
+        SerialEngine(str(tmp_path / "tty"), CONFIG)
+
+
+def test_a_board_that_is_unplugged_is_an_error(port, monkeypatch):
+    def unplugged(*_):
+        raise serial.SerialException("device disconnected")
+
+    with SerialEngine(port, CONFIG) as engine:
+        monkeypatch.setattr(serial.Serial, "write", unplugged)
+        with pytest.raises(CheckError, match="lost the board"):
+            engine.push(events(3))

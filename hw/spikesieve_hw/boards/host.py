@@ -1,5 +1,6 @@
 """The filter run on a board, with the same results as the software."""
 
+import os
 import zlib
 from collections import deque
 from dataclasses import replace
@@ -31,9 +32,12 @@ class SerialEngine:
     def __init__(self, port: str, config: FilterConfig, *, timeout_s: float = 5.0) -> None:
         self.port, self.config, self.timeout_s = port, config, timeout_s
         serial = require("serial", extra="fpga")
-        self._line = serial.Serial(
-            str(port), protocol.BAUD, timeout=timeout_s, write_timeout=timeout_s, exclusive=True
-        )
+        timeouts = {"timeout": timeout_s, "write_timeout": timeout_s}
+        try:
+            self._line = serial.Serial(str(port), protocol.BAUD, exclusive=True, **timeouts)
+        except serial.SerialException as error:
+            cause = os.strerror(error.errno) if error.errno else "it is no serial port"
+            raise InputError(f"could not open {port}: {cause}") from None
         try:
             self.clear()
         except BaseException:
@@ -92,7 +96,11 @@ class SerialEngine:
         for start in range(0, len(events), BATCH):
             part = slice(start, start + BATCH)
             x, y = events["x"][part], events["y"][part]
-            mask[part] = self._exchange(*protocol.encode(self._layout, x=x, y=y, gap=gaps[part]))
+            encoded, ends = protocol.encode(self._layout, x=x, y=y, gap=gaps[part])
+            try:
+                mask[part] = self._exchange(encoded, ends)
+            except OSError as error:
+                raise CheckError(f"lost the board on {self.port}: {error}") from error
         return mask
 
     def _exchange(self, encoded: bytes, ends: np.ndarray) -> Mask:

@@ -47,9 +47,8 @@ async def takes_the_settings_that_the_software_takes(dut: Any) -> None:
         value = random.choice(edges) + random.choice((0, 0, 0, 1, 1 << random.randrange(32)))
         valid = False
         with suppress(InputError):
-            config = CoreParameters(
-                FilterConfig(**asdict(config) | {name: value}), limits=limits
-            ).config
+            changed = FilterConfig(**asdict(config) | {name: value})
+            config = CoreParameters(changed, limits=limits).config
             valid = True
         assert await rig.write(name, value) == valid, f"{name} = {value} with {config}"
         assert await rig.read(name) == getattr(config, name)
