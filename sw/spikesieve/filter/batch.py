@@ -28,6 +28,7 @@ _spare_maps: list[TimeMap] = []
 
 def keep_mask(events: Events, config: FilterConfig) -> Mask:
     """One bool per event, in input order."""
+    check_layout(events)
     mask, order = _judge(events, config)
     if order is not None:
         mask[order] = mask.copy()
@@ -36,11 +37,16 @@ def keep_mask(events: Events, config: FilterConfig) -> Mask:
 
 def filter_events(events: Events, config: FilterConfig) -> Events:
     """The kept events, with the input's dtype, in time order."""
+    check_layout(events)
+    if len(events) < 2 * THREAD_EVENTS and plain(events):
+        times = _borrow_map(config)
+        kept = times.sift(events)
+        _return_map(times)
+        if kept is not None:
+            return kept
     mask, order = _judge(events, config)
     if order is not None:
         return events.take(order.compress(mask))
-    if len(events) < 2 * THREAD_EVENTS:
-        return compress(events, mask)
     parts = _parts(len(events))
     ends = [0, *accumulate(int(np.count_nonzero(mask[part])) for part in parts)]
     kept = np.empty(ends[-1], events.dtype)
@@ -60,7 +66,6 @@ class Denoise:
 
 def _judge(events: Events, config: FilterConfig) -> tuple[Mask, NDArray[np.intp] | None]:
     """The mask in time order, and the events' indices in that order unless they are in it."""
-    check_layout(events)
     mask = np.empty(len(events), bool)
     readable = plain(events)
     if readable and _scan(events, config, mask):
@@ -90,16 +95,25 @@ def _scan(events: Events, config: FilterConfig, mask: Mask) -> bool:
 
 
 def _scan_part(events: Events, config: FilterConfig, mask: Mask, history: Events) -> bool:
+    times = _borrow_map(config)
+    whole = not len(history) or times.judge(history, np.empty(len(history), bool)) == len(history)
+    whole = whole and times.judge(events, mask) == len(events)
+    _return_map(times)
+    return whole
+
+
+def _borrow_map(config: FilterConfig) -> TimeMap:
     try:
         times = _spare_maps.pop()
     except IndexError:
         times = TimeMap()
     times.restart(config)
-    whole = not len(history) or times.judge(history, np.empty(len(history), bool)) == len(history)
-    whole = whole and times.judge(events, mask) == len(events)
+    return times
+
+
+def _return_map(times: TimeMap) -> None:
     if times.nbytes <= LARGEST_SPARE_BYTES:
         _spare_maps.append(times)
-    return whole
 
 
 def _parts(count: int) -> list[slice]:

@@ -95,12 +95,15 @@ def support(_: Any, stamps: Any, centre: Any, pitch: Any, oldest: Any, radius: A
 
 @intrinsic(prefer_literal=True)
 def fill(_: Any, stamps: Any, centre: Any, pitch: Any, stamp: Any, radius: Any) -> Any:
-    """Set every stamp in the square around `centre`."""
+    """Set every stamp in the square around `centre`, but not its own."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
-        vector = ir.VectorType(I32, 2 * radius.literal_value + 1)
-        filled = _splat(builder, values[3], vector)
-        for row in _rows(context, builder, stamps, values, radius.literal_value, vector):
-            builder.store(filled, row, align=4)
+        reach = radius.literal_value
+        for n, row in enumerate(_rows(context, builder, stamps, values, reach, I32)):
+            runs = [(0, reach), (reach + 1, reach)] if n == reach else [(0, 2 * reach + 1)]
+            for start, length in runs:
+                vector = ir.VectorType(I32, length)
+                run = builder.bitcast(builder.gep(row, [I64(start)]), vector.as_pointer())
+                builder.store(_splat(builder, values[3], vector), run, align=4)
 
     return types.void(stamps, types.int64, types.int64, types.int64, radius), build

@@ -30,8 +30,9 @@ class TimeMap:
     """The filter's state: a stamp for each cell."""
 
     def __init__(self) -> None:
+        self._config: FilterConfig | None = None
         self._stamps = np.zeros(0, np.int32)
-        self._clock = np.zeros(2, np.int64)  # the latest stamp, and the time that it stands for
+        self._clock = np.zeros(3, np.int64)  # the latest stamp, its time, and the events last kept
 
     @property
     def nbytes(self) -> int:
@@ -39,13 +40,21 @@ class TimeMap:
 
     def restart(self, config: FilterConfig) -> None:
         """Forget every event, and take on a setting."""
+        self._clock[1] = -1
+        if config is self._config:
+            return
         radius = config.radius
         pitch = config.columns + radius  # one margin serves the end of a row and the next start
         size = (config.rows + 2 * radius) * pitch + 4 * radius
         if size > len(self._stamps):
             self._stamps = np.zeros(size, np.int32)
         window, refractory = config.window_ticks, config.refractory_ticks
-        self._variant = radius, config.min_support > 1 or refractory > 0
+        counting = config.min_support > 1 or refractory > 0
+        self._variant = (
+            radius,
+            counting,
+            config.cell == config.tick_us == 1 and not config.open_start,
+        )
         self._setting = (
             config.width,
             config.height,
@@ -57,15 +66,27 @@ class TimeMap:
             config.min_support,
             window if config.open_start else -1,
         )
-        self._clock[1] = -1
+        self._config = config
 
     def judge(self, events: Events, mask: Mask) -> int:
         """Fill `mask` up to the first event that is invalid or out of order; return its index.
 
         `events` must be `plain`.
         """
-        kernel = _judge_kernel(events.dtype, *self._variant)
+        kernel = _judge_kernel(events.dtype, *self._variant, False)
         return kernel(events.view(np.uint8), mask, self._stamps, self._clock, *self._setting)
+
+    def sift(self, events: Events) -> Events | None:
+        """The kept events in one pass, unless one is invalid or out of order."""
+        kernel, kept = (
+            _judge_kernel(events.dtype, *self._variant, True),
+            np.empty(len(events), events.dtype),
+        )
+        data, out = events.view(np.uint8), kept.view(np.uint8)
+        if kernel(data, out, self._stamps, self._clock, *self._setting) < len(events):
+            return None
+        kept.resize(self._clock.item(2), refcheck=False)
+        return kept
 
 
 def plain(events: Events) -> bool:
@@ -75,8 +96,10 @@ def plain(events: Events) -> bool:
 
 def count_ordered(events: Events, sensor: Sensor, since: int) -> int:
     """The index of the first `plain` event that is invalid, out of order or before `since`."""
-    state = np.zeros(0, bool), np.zeros(0, np.int32), np.array([0, since])
-    return _judge_kernel(events.dtype, 0, False)(events.view(np.uint8), *state, *sensor, *[0] * 7)
+    state = np.zeros(0, bool), np.zeros(0, np.int32), np.array([0, since, 0])
+    return _judge_kernel(events.dtype, 0, False, True, False)(
+        events.view(np.uint8), *state, *sensor, *[0] * 7
+    )
 
 
 def compress(events: Events, mask: Mask, kept: Events | None = None) -> Events:
@@ -100,8 +123,14 @@ def _field(dtype: np.dtype[Any], name: str) -> tuple[int, int]:
 
 
 @cache
-def _judge_kernel(dtype: np.dtype[Any], radius: int, counting: bool) -> Callable[..., int]:
-    """With a radius of 0, the kernel only checks the events."""
+def _judge_kernel(
+    dtype: np.dtype[Any], radius: int, counting: bool, simple: bool, compact: bool
+) -> Callable[..., int]:
+    """With a radius of 0, the kernel only checks the events.
+
+    `simple` leaves out ticks, cells and the open start. `compact` writes the kept events to `out`,
+    in place of a mask.
+    """
     size = dtype.itemsize
     fields = [number for name in "xytp" for number in _field(dtype, name)]
     x_at, x_bits, y_at, y_bits, t_at, t_bits, p_at, p_bits = fields
@@ -109,7 +138,7 @@ def _judge_kernel(dtype: np.dtype[Any], radius: int, counting: bool) -> Callable
 
     def judge(
         data: NDArray[np.uint8],
-        mask: Mask,
+        out: NDArray[Any],
         stamps: NDArray[np.int32],
         clock: NDArray[np.int64],
         width: int,
@@ -122,13 +151,15 @@ def _judge_kernel(dtype: np.dtype[Any], radius: int, counting: bool) -> Callable
         min_support: int,
         open_until: int,
     ) -> int:
+        if simple:
+            cell_bits = tick_bits = 0
         forgotten = (window if window > refractory else refractory) + 1
         now, latest = clock[0], clock[1]
         if latest < 0:
             now, latest = now + forgotten, 0
         offset = now - (latest >> tick_bits)
         origin = radius * pitch + radius
-        n, count = 0, len(data) // size
+        n, end, count = 0, 0, len(data) // size
         while n < count:
             x = load(data, n * size + x_at, x_bits)
             y = load(data, n * size + y_at, y_bits)
@@ -158,23 +189,28 @@ def _judge_kernel(dtype: np.dtype[Any], radius: int, counting: bool) -> Callable
 
             cell = origin + (y >> cell_bits) * pitch + (x >> cell_bits)
             own = stamps[np.uint64(cell)]
+            opening = not simple and tick <= open_until
             if counting:
                 enough = support(stamps, cell, pitch, now - window, radius) >= min_support
-                mask[np.uint64(n)] = (enough | (tick <= open_until)) & (now - own >= refractory)
+                keep = (enough | opening) & (now - own >= refractory)
                 stamps[np.uint64(cell)] = now
             else:
-                mask[np.uint64(n)] = (now - own <= window) | (tick <= open_until)
+                keep = (now - own <= window) | opening
                 fill(stamps, cell, pitch, now, radius)
-                stamps[np.uint64(cell)] = own
+            if compact:
+                copy(out, end, data, n * size, size)
+                end += size * keep
+            else:
+                out[np.uint64(n)] = keep
             latest, n = t, n + 1
         if n:
             clock[0], clock[1] = (latest >> tick_bits) + offset, latest
+        clock[2] = end // size
         return n
 
-    state = (types.boolean[::1], types.int32[::1], types.int64[::1])
-    return _compile(
-        judge, (_BYTES, *state, *[types.int64] * 9), radius, int(counting), size, *fields
-    )
+    state = (types.uint8 if compact else types.boolean)[::1], types.int32[::1], types.int64[::1]
+    variant = map(int, (radius, counting, simple, compact, size, *fields))
+    return _compile(judge, (_BYTES, *state, *[types.int64] * 9), *variant)
 
 
 @cache

@@ -107,7 +107,7 @@ def reading(path: PathLike, hints: Hints = NO_HINTS) -> Iterator[Reader]:
             format = registry.identify(suffix, file.peek(registry.HEAD_BYTES), hints.format)
             reader = registry.load(format.reader)(file, hints, path=name, format=format.name)
         except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+            raise type(error)(f"{name}: {error}") from None
         yield reader
 
 

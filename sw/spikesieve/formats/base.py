@@ -23,6 +23,10 @@ JITTER_US = 10_000
 UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
 
 
+class NoRecordingError(InputError):
+    """A text file holds something else, such as a licence or a table of labels."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Hints:
     """What a file may leave open, and its user knows."""

@@ -57,11 +57,11 @@ class Reader(TableReader):
         self.line, self.first = 0, ""
         sensor, named, stray = self._preamble()
         if stray and not self.first and not self.fields:
-            raise InputError(f"it holds no events, but text such as {stray[:60]!r}")
+            raise base.NoRecordingError(f"it holds no events, but text such as {stray[:60]!r}")
         self.delimiter = _delimiter(self.first)
         self.width = len(_cells(self.first.partition("#")[0].rstrip().rstrip(",;|")))
         if self.first and self.width < 4:
-            raise InputError(
+            raise (InputError if self.fields else base.NoRecordingError)(
                 f"line {self.line + 1} has no t, x, y and p: {self.first.strip()[:60]!r}"
             )
         if self.fields and (named or len(self.names) == self.width):
@@ -100,7 +100,7 @@ class Reader(TableReader):
                 stray = stray or line.strip()
             self.line += 1
             if self.line > MAX_PREAMBLE:
-                raise InputError(f"its first {MAX_PREAMBLE:,} lines hold no event")
+                raise base.NoRecordingError(f"its first {MAX_PREAMBLE:,} lines hold no event")
         return sensor, named, stray
 
     def _blocks(self) -> Iterator[str]:

@@ -13,7 +13,7 @@ from spikesieve.events import MAX_SIDE, Events, Sensor, in_time_order
 from spikesieve.filter.config import FilterConfig
 from spikesieve.filter.stream import Engine, Sieve, SoftwareEngine
 from spikesieve.formats import NO_HINTS, Hints, Reader, Writer, reading, writing
-from spikesieve.formats.base import BLOCK, JITTER_US
+from spikesieve.formats.base import BLOCK, JITTER_US, NoRecordingError
 from spikesieve.progress import track
 from spikesieve.recordings.hot import Pixel
 from spikesieve.recordings.outcome import Outcome
@@ -62,6 +62,8 @@ def denoise(source: Path, target: Path, job: Job) -> Outcome:
     for path, new in track(places.items(), f"Filtering {source}"):
         try:
             _denoise_file(path, new, job, engine, outcome, show_progress=False)
+        except NoRecordingError as error:
+            outcome.notes.append(f"skipped {error}")
         except InputError as error:
             outcome.failed.append(str(error))
     return outcome

@@ -163,11 +163,14 @@ def test_a_folder(cli, tmp_path):
         sample(tmp_path / "in" / "7", format, EVENTS)
     (tmp_path / "in/7/c.aedat4").rename(tmp_path / "in/7/a.aedat4")
     saved(tmp_path / "in" / "notes.md", "not a recording")
-    saved(tmp_path / "in" / "labels.csv", "class,start,end\n")
+    saved(tmp_path / "in" / "labels.csv", "class,start,end\n1,50,90\n")
+    saved(tmp_path / "in" / "broken.raw", "no header")
     for _ in range(2):  # the second time, the output lies among the input
         printed = cli("filter", "in", "in/out", "--overwrite", code=2)
         assert "in 3 files" in printed.out
-        assert "labels.csv" in printed.err
+        assert "skipped in/labels.csv" in printed.err
+        assert "in/broken.raw: it has no" in printed.err
+        assert "1 of the files could not" in printed.err
         assert names(tmp_path / "in/out") == ["7/a.aedat.aedat4", "7/a.aedat4", "7/i.bin"]
     assert same(ss.read("in/out/7/i.bin").events, KEPT)
     cli("filter", "in/7", "flat", "--to", "evt3")
