@@ -36,7 +36,7 @@ def evt21(tmp_path_factory):
         "--interface evt2 --sensor 5x30 --radius 4 --min-support 80 --window 0us",
         "--interface evt21 --sensor 100x7 --radius 3 --min-support 3 --window 10s --tick 64us "
         "--refractory 1023us --cell 4 --open-start --swap-halves --fifo-depth 100 --user-bits 3",
-        "--interface aer --sensor 34x34 --ack-active-low",
+        "--interface aer --sensor 34x34 --radius 3 --refractory 1ms --ack-active-low",
         "--interface aer --sensor 34x20 --fixed --req-active-low --aer-layout -yyyyyxxxxxxp",
     ],
 )

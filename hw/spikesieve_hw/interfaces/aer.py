@@ -65,7 +65,10 @@ def _synchronised(m: Module, line: Signal, *, active_low: bool) -> Value:
 
 
 class Receiver(wiring.Component):
-    """Takes addresses from a sender. Each must be steady from its request to its acknowledge."""
+    """Offers a sender's address, and acknowledges it in the clock in which it is taken.
+
+    The address must be steady from its request to its acknowledge.
+    """
 
     def __init__(self, bus: AerBus) -> None:
         self.bus = bus
@@ -76,12 +79,12 @@ class Receiver(wiring.Component):
         aer, o, idle = self.aer, self.o, self.bus.ack_active_low
         requested = _synchronised(m, aer.req, active_low=self.bus.req_active_low)
 
-        with m.If(o.ready):
-            m.d.sync += o.valid.eq(0)
+        m.d.sync += o.payload.eq(aer.addr)  # it has settled by the time that the request is seen
+        m.d.comb += o.valid.eq(requested & (aer.ack == idle))
         with m.If(~requested):
             m.d.sync += aer.ack.eq(idle)
-        with m.Elif((aer.ack == idle) & ~o.valid):
-            m.d.sync += [o.payload.eq(aer.addr), o.valid.eq(1), aer.ack.eq(not idle)]
+        with m.Elif(o.ready):
+            m.d.sync += aer.ack.eq(not idle)
         return m
 
 

@@ -48,6 +48,8 @@ class Bench(Rig):
             await until(dut.aer_out_req, not self.req_idle)
             self.received.append(address := int(dut.aer_out_addr.value))
             resets = self.resets
+            if len(self.received) == 2:  # until the block is full, and holds the sender back
+                await Timer(30, "us")
             await dawdle()
             held = dut.aer_out_req.value != self.req_idle and dut.aer_out_addr.value == address
             assert held or self.resets != resets, "the request changed before its acknowledge"
