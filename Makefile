@@ -9,7 +9,7 @@ setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable ".[sim,dev]"
+	$(BIN)/pip install --constraint constraints.txt --editable ".[fpga,cluster,datasets,gpu,dsec,sim,dev]"
 	touch $@
 
 demo: $(READY)

@@ -16,7 +16,13 @@ _HOMES = {
     "write": "formats",
     "load_dataset": "datasets",
     "adapt": "snn.adapter",
+    "load_model": "defences.storage",
     "robustness": "study.robustness",
+    "Results": "study.results",
+    "Detector": "reverberation.detector",
+    "EventDetector": "reverberation.events",
+    "load_detector": "reverberation.storage",
+    "save_detector": "reverberation.storage",
 }
 
 __all__ = list(_HOMES)

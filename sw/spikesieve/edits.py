@@ -8,16 +8,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spikesieve.chunks import join
 from spikesieve.events import EVENT, Events
 
 Indices: TypeAlias = NDArray[np.int64]
-
-_RAW = np.dtype((np.void, EVENT.itemsize))
-
-
-def join(parts: Sequence[Events]) -> Events:
-    """Concatenate `EVENT` arrays, as bytes: NumPy copies structured arrays field by field."""
-    return np.concatenate([part.view(_RAW) for part in parts]).view(EVENT)
 
 
 @dataclass(frozen=True)
@@ -53,7 +47,7 @@ class Edits:
     def chain(cls, parts: Sequence["Edits"]) -> "Edits":
         """The variants of all the parts."""
         return cls.grouped(
-            join([part.events for part in parts]),
+            join([part.events for part in parts], EVENT),
             np.concatenate([part.sources for part in parts]),
             np.concatenate([part.sizes for part in parts]),
         )
@@ -76,7 +70,7 @@ class Edits:
 
     def take(self, variants: Indices) -> "Edits":
         sizes = self.sizes[variants]
-        return self.regrouped(_ranges(self.offsets[variants], sizes), sizes)
+        return self.regrouped(ranges(self.offsets[variants], sizes), sizes)
 
     def merged(self) -> "Edits":
         """One variant that makes every change."""
@@ -85,7 +79,7 @@ class Edits:
     def prefixes(self, counts: Indices) -> "Edits":
         """For each count, one variant that makes the changes of that many variants."""
         sizes = self.offsets[counts]
-        return self.regrouped(_ranges(np.zeros_like(sizes), sizes), sizes)
+        return self.regrouped(ranges(np.zeros_like(sizes), sizes), sizes)
 
     def disjoint(self) -> "Edits":
         """Without the empty variants, and those that repeat a change of an earlier one."""
@@ -105,7 +99,7 @@ class Edits:
         """
         own = slice(self.offsets[n], self.offsets[n + 1])
         sources = self.sources[own]
-        merged = join([events, self.events[own]])
+        merged = join([np.ascontiguousarray(events), self.events[own]], EVENT)
         present = np.concatenate([np.ones(len(events), bool), sources < 0])
         present[sources[sources >= 0]] = False
         origins = np.flatnonzero(present)
@@ -116,6 +110,6 @@ class Edits:
         return self.layout(events, n)[0]
 
 
-def _ranges(starts: Indices, sizes: Indices) -> Indices:
+def ranges(starts: Indices, sizes: Indices) -> Indices:
     """`arange(start, start + size)` for each pair, end to end."""
     return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)

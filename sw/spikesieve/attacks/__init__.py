@@ -1,1 +1,1 @@
-"""attacks"""
+"""Attacks on event recordings, and the judge that decides whether they worked."""

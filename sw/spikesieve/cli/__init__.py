@@ -1,9 +1,8 @@
 """The `spikesieve` command: one module per subcommand, loaded only when it is called."""
 
+import os
 import sys
 from collections.abc import Sequence
-
-from cyclopts import App, CycloptsError, Parameter
 
 from spikesieve.errors import CheckError, InputError, MissingToolError
 
@@ -24,6 +23,7 @@ COMMANDS = {
     "search": "Choose the filter's setting under attack.",
     "certify": "Measure a voting network's certified accuracy.",
     "detect": "Detect adversarial inputs by reverberation.",
+    "screen": "Ask a saved detector about images or recordings.",
     "reproduce": "Repeat the R-SNN paper's experiment.",
     "report": "Rebuild a report from its results.json.",
 }
@@ -31,32 +31,43 @@ COMMANDS = {
 EXIT_CODES: dict[type[BaseException], int] = {
     CheckError: 1,
     InputError: 2,
-    CycloptsError: 2,
     OSError: 2,
     MissingToolError: 3,
     KeyboardInterrupt: 130,
 }
-
-app = App(
-    name="spikesieve",
-    help="Filter event-camera noise, and test spiking networks under attack.",
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
-)
-for place, (name, summary) in enumerate(COMMANDS.items()):
-    app.command(
-        f"{__name__}.{name.replace('-', '_')}:command", name=name, help=summary, sort_key=place
-    )
+CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        _dispatch(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough, as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
     except tuple(EXIT_CODES) as error:
         print(f"spikesieve: {_cause(error)}", file=sys.stderr)
         return next(code for kind, code in EXIT_CODES.items() if isinstance(error, kind))
     return 0
+
+
+def _dispatch(arguments: Sequence[str] | None) -> None:
+    from cyclopts import App, CycloptsError, Parameter  # here, so that an early Ctrl-C is caught
+
+    app = App(
+        name="spikesieve",
+        help="Filter event-camera noise, and test spiking networks under attack.",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for place, (name, summary) in enumerate(COMMANDS.items()):
+        module = f"{__name__}.{name.replace('-', '_')}"
+        app.command(f"{module}:command", name=name, help=summary, sort_key=place)
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        raise InputError(str(error)) from error
 
 
 def _cause(error: BaseException) -> str:

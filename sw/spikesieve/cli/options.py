@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from spikesieve.errors import InputError
 from spikesieve.events import MAX_SIDE, Sensor
-from spikesieve.filter.config import FilterConfig
+from spikesieve.filter.config import FilterConfig, duration_text
 
 UNITS_US = {"us": 1, "µs": 1, "μs": 1, "ms": 1000, "s": 1_000_000}
 
@@ -85,3 +85,13 @@ class FilterFlags:
 
 
 NO_FILTER_FLAGS = FilterFlags()
+
+
+def filter_flags(config: FilterConfig) -> str:
+    """The flags that give this setting."""
+    return (
+        f"--sensor {config.width}x{config.height} --radius {config.radius} "
+        f"--window {duration_text(config.window_us)} --min-support {config.min_support} "
+        f"--refractory {duration_text(config.refractory_us)} "
+        f"--tick {duration_text(config.tick_us)} --cell {config.cell}"
+    ) + " --open-start" * config.open_start

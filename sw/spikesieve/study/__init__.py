@@ -1,1 +1,1 @@
-"""study"""
+"""Robustness studies: threat models, the ensemble, the filter search, results and reports."""

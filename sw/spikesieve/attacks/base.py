@@ -1,0 +1,90 @@
+"""What an attack is: a function from a task to recordings for the judge to try."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikesieve.attacks.victim import Victim
+from spikesieve.events import Events
+from spikesieve.snn.classifier import Scores
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Any answer but `label` or, if there is a `target`, that answer."""
+
+    label: int
+    target: int | None = None
+    aim: int | None = None
+    """The class to steer for while there is no target; by default, whichever is closest."""
+
+    def met(self, scores: Scores) -> NDArray[np.bool_]:
+        answers = scores.argmax(axis=-1)
+        return answers != self.label if self.target is None else answers == self.target
+
+    def rivals(self, scores: Scores) -> list[int]:
+        """The answers that would do, the likeliest first."""
+        if self.target is not None or self.aim is not None:
+            return [n for n in (self.target, self.aim) if n is not None]
+        return [int(n) for n in np.argsort(-scores, kind="stable") if n != self.label]
+
+    def margin(self, scores: Scores) -> Scores:
+        """How far each row of scores is from the goal. It falls below zero once that is met."""
+        if self.target is not None:
+            return np.delete(scores, self.target, -1).max(axis=-1) - scores[..., self.target]
+        if self.aim is not None:
+            return scores[..., self.label] - scores[..., self.aim]
+        return scores[..., self.label] - np.delete(scores, self.label, -1).max(axis=-1)
+
+    def direction(self, scores: Scores) -> Scores:
+        """The weights of the classes in a sum that grows as the margin falls."""
+        rival = self.rivals(scores)[0]
+        leader = self.label if self.target is None else Goal(rival).rivals(scores)[0]
+        weights = np.zeros_like(scores)
+        weights[rival], weights[leader] = 1, -1
+        return weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """One recording to attack."""
+
+    victim: Victim
+    """The model, behind the filter if the attacker knows of it."""
+    events: Events
+    goal: Goal
+    budgets: tuple[int, ...]
+    """The numbers of changes at which accuracy will be reported, ascending."""
+    rng: np.random.Generator
+    limit: int | None = None
+    """An example with more changes than this is of no use."""
+    record: int | None = None
+    """The fewest changes with which an earlier attack succeeded."""
+    blind: bool = False
+    """A filter that the attacker can't see may follow: spend each budget in full."""
+    effort: float = 1.0
+    """A factor on the attack's usual number of steps."""
+
+    @property
+    def horizon_us(self) -> int:
+        """Events may be inserted from time 0 until just before this."""
+        last = int(self.events["t"][-1]) if len(self.events) else 0
+        return self.victim.model.duration_us or last + 1
+
+    @property
+    def step_us(self) -> int:
+        """The period at which a pixel must fire to be seen all the time."""
+        return self.victim.model.step_us or max(1000, self.horizon_us // 1000)
+
+    def steps(self, usual: float) -> int:
+        return max(1, round(usual * self.effort))
+
+    def affords(self, changes: int) -> bool:
+        return self.limit is None or changes <= self.limit
+
+
+#: An attack returns one recording, or yields several. Only the judge decides which succeed.
+Attack: TypeAlias = Callable[[Task], Events | Iterable[Events]]

@@ -1,0 +1,47 @@
+"""The judge. It counts the changes and asks the real filter and model, and trusts no attack."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spikesieve.attacks.base import Attack, Goal, Task
+from spikesieve.attacks.difference import difference
+from spikesieve.attacks.victim import Victim
+from spikesieve.edits import Edits
+from spikesieve.errors import InputError
+from spikesieve.events import Events, canonical
+
+
+@dataclass(frozen=True)
+class Example:
+    """A valid recording, and how far it is from the clean one."""
+
+    events: Events
+    changes: int
+
+
+def examples(attack: Attack, task: Task) -> Iterator[Example]:
+    """Run an attack, and check and count what it makes."""
+    made = attack(replace(task, events=task.events.copy()))
+    for events in [made] if isinstance(made, np.ndarray) else made:
+        events = canonical(events, task.victim.model.sensor)
+        changes = difference(task.events, events)
+        _check_times(changes, task.horizon_us)
+        if task.affords(len(changes.events)):
+            yield Example(events, len(changes.events))
+
+
+def smallest_success(candidates: list[Example], victim: Victim, goal: Goal) -> Example | None:
+    for example in sorted(candidates, key=lambda example: example.changes):
+        if goal.met(victim.scores([example.events])[0]):
+            return example
+    return None
+
+
+def _check_times(changes: Edits, horizon_us: int) -> None:
+    latest = changes.events["t"][changes.sources < 0].max(initial=0)
+    if latest >= horizon_us:
+        raise InputError(
+            f"an attack inserted an event at {latest} µs, but may do so only before {horizon_us} µs"
+        )

@@ -1,0 +1,95 @@
+"""The fewest insertions and deletions that change the answer. A move is one of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spikesieve.attacks.base import Task
+from spikesieve.attacks.climb import verified, weakest_first
+from spikesieve.attacks.difference import difference
+from spikesieve.attacks.draft import Draft
+from spikesieve.attacks.moves import best_moves, gains
+from spikesieve.attacks.search import grow, most_changes, shrink, spend
+from spikesieve.edits import Edits, Indices
+from spikesieve.events import Events
+from spikesieve.snn.classifier import Saliency
+from spikesieve.snn.surrogate import Surrogate
+
+TRIALS = 32  # moves that are verified one by one, if the model is quick enough for that
+HOPELESS = 0.4  # no trade makes up for this share of the margin, once the limit is reached
+SURROGATES = (Surrogate("exponential", 0.25), Surrogate("triangle", 1.0), Surrogate("arctan", 0.5))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Minimal:
+    """Take the best changes by gradient and verify them by forward passes until the answer
+    changes. Then prune, and trade the weakest changes for fewer, better ones."""
+
+    rounds: int = 24
+    surrogate: Surrogate | None = Surrogate("exponential", 0.5)  # noqa: RUF009 (frozen)
+
+    def __call__(self, task: Task) -> Iterator[Events]:
+        guide = _Guide(self.surrogate)
+        if task.blind:
+            yield from spend(task, guide.propose)
+            return
+        clean, most = Draft(task), most_changes(task)
+        draft, used = grow(clean, guide.propose, most=most, gain=clean.margin / 5, rounds=60)
+        if not draft.succeeds and draft.margin > HOPELESS * clean.margin * max(task.effort, 1):
+            return
+        rounds = task.steps(self.rounds if _quick(task) else self.rounds / 2) - used
+        yield from shrink(draft, guide.propose, guide.rank, rounds=rounds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restarts:
+    """The minimal attack again, steered toward each of the closest classes, with other surrogates.
+
+    The class that is second on the clean recording is often not the cheapest to reach.
+    """
+
+    starts: int = 3
+    rounds: int = 16
+
+    def __call__(self, task: Task) -> Iterator[Events]:
+        rivals = task.goal.rivals(Draft(task).scores)
+        if task.record is not None:
+            task = replace(task, limit=task.record - 1)
+        starts = task.steps(self.starts if _quick(task) and not task.blind else 1)
+        for n in range(starts):
+            aim = None if task.goal.target is not None else rivals[(n + 1) % len(rivals)]
+            steered = replace(task, goal=replace(task.goal, aim=aim), effort=1)
+            attack = Minimal(rounds=self.rounds, surrogate=SURROGATES[n % len(SURROGATES)])
+            for events in attack(steered):
+                yield events
+                if not task.blind:
+                    task = replace(task, limit=len(difference(task.events, events).events) - 1)
+
+
+def _quick(task: Task) -> bool:
+    return task.victim.model.probes >= TRIALS
+
+
+class _Guide:
+    """Gradients for a search. One serves a few rounds, while verification makes up for its age."""
+
+    def __init__(self, surrogate: Surrogate | None) -> None:
+        self.surrogate, self.uses = surrogate, 0
+        self.saliency: Saliency | None = None
+
+    def propose(self, draft: Draft, count: int) -> Edits:
+        task = draft.task
+        verify = _quick(task) and count <= 2 * TRIALS and not task.blind
+        if self.saliency is None or not verify or self.uses == 3:
+            self.saliency, self.uses = draft.saliency(self.surrogate), 0
+        self.uses += 1
+        count = max(count, TRIALS)
+        moves = best_moves(task, draft.scene, self.saliency, count=count, deletable=draft.real)
+        return verified(draft, moves, count) if verify else moves
+
+    def rank(self, draft: Draft) -> Indices:
+        if _quick(draft.task) and len(draft) <= 2 * draft.task.victim.model.probes:
+            return weakest_first(draft, len(draft))
+        self.saliency = self.saliency or draft.saliency(self.surrogate)
+        return np.argsort(-gains(draft.scene, draft.reversals(), self.saliency), kind="stable")

@@ -1,0 +1,97 @@
+"""Small sets of changes that are worth making, found from a gradient."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikesieve.attacks.base import Task
+from spikesieve.attacks.escort import escorted
+from spikesieve.attacks.openings import openings
+from spikesieve.attacks.victim import Scene
+from spikesieve.edits import Edits, Indices
+from spikesieve.events import Events
+from spikesieve.snn.classifier import Saliency
+
+BURSTS = (3, 8)  # events that one pixel sends in a row
+STRETCHES = 40  # of time, in each of which a pixel is offered once
+SAMPLED_EVENTS = 60_000  # how many events the filter may judge in the search for supporters
+
+
+def gains(scene: Scene, moves: Edits, saliency: Saliency) -> NDArray[np.float64]:
+    """What each move adds to the objective: exact through the filter, and linear after it."""
+    ripple = scene.ripple(moves)
+    signs = np.where(ripple.sources < 0, 1, -1)
+    return np.bincount(ripple.owners, signs * worth(ripple.events, saliency), len(moves))
+
+
+def worth(events: Events, saliency: Saliency) -> NDArray[np.float32]:
+    """The saliency of each event's cell; zero outside the time that the model looks at."""
+    steps = np.searchsorted(saliency.edges_us, events["t"], "right") - 1
+    inside = (steps >= 0) & (steps < len(saliency.values))
+    y, x = events["y"] // saliency.block, events["x"] // saliency.block
+    return saliency.values[steps * inside, events["p"], y, x] * inside
+
+
+def best_moves(
+    task: Task,
+    scene: Scene,
+    saliency: Saliency,
+    *,
+    count: int,
+    deletable: Indices | None = None,
+) -> Edits:
+    """Up to `count` moves with no change in common, by falling gain for each change."""
+    moves = _insertions(task, scene, saliency, count)
+    if deletable is not None:
+        moves += _deletions(task, scene, saliency, count, deletable)
+    found = Edits.chain(moves)
+    rate = gains(scene, found, saliency) / np.maximum(found.sizes, 1)
+    order = np.argsort(-rate, kind="stable")[: min(2 * count, np.count_nonzero(rate > 0))]
+    found = found.take(order).disjoint()
+    return found.take(np.arange(min(count, len(found))))
+
+
+def bursts(task: Task, starts: Events, length: int) -> Edits:
+    """Each event `length` times over, as closely as the model and the filter tell them apart."""
+    config = task.victim.config
+    silence = config.refractory_ticks * config.tick_us if config else 0
+    period = max(task.victim.model.step_us or 0, silence)
+    events = starts.take(np.repeat(np.arange(len(starts)), length))
+    events["t"] += np.tile(np.arange(length) * period, len(starts))
+    inside = events["t"] < task.horizon_us
+    sizes = inside.reshape(-1, length).sum(axis=1)
+    return Edits.grouped(events.compress(inside), np.full(inside.sum(), -1), sizes)
+
+
+def _insertions(task: Task, scene: Scene, saliency: Saliency, count: int) -> list[Edits]:
+    free, lonely = openings(
+        scene, saliency, count=count, stretches=STRETCHES, horizon_us=task.horizon_us, rng=task.rng
+    )
+    wanted = [Edits.inserting(lonely[: count // 2 + 1])]
+    # A burst shares its supporters, and a model that counts events takes any number in a cell.
+    repeated = [lonely] if task.victim.model.step_us else [lonely, free]
+    wanted += [bursts(task, seeds[: count // n + 1], n) for seeds in repeated for n in BURSTS]
+    return [
+        Edits.inserting(free),
+        escorted(task.victim, scene.events, Edits.chain(wanted), saliency),
+    ]
+
+
+def _deletions(
+    task: Task, scene: Scene, saliency: Saliency, count: int, deletable: Indices
+) -> list[Edits]:
+    value = worth(scene.events, saliency) * (1 if scene.kept is None else scene.kept)
+    chosen = deletable[np.argsort(value[deletable], kind="stable")[:count]]
+    moves = []
+    config = task.victim.config
+    if config and config.refractory_ticks:  # a forged event takes a real one's place
+        doubles = scene.events.take(chosen)
+        doubles["t"], doubles["p"] = (
+            (doubles["t"] - 1).clip(0, task.horizon_us - 1),
+            1 - doubles["p"],
+        )
+        moves.append(Edits.inserting(doubles))
+    if config:  # an event of no value may be the only support of others
+        crowd = 1 + 2 * len(scene.events) * min(config.window_us / task.horizon_us, 0.5)
+        sampled = min(len(deletable), 4 * count, int(SAMPLED_EVENTS / crowd))
+        chosen = np.union1d(chosen, task.rng.choice(deletable, sampled, replace=False))
+    return [*moves, Edits.deleting(scene.events, chosen)]

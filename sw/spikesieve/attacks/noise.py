@@ -1,0 +1,55 @@
+"""Random events, as in Figure 1 of the R-SNN paper."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from spikesieve.attacks.base import Task
+from spikesieve.attacks.draft import Draft
+from spikesieve.attacks.escort import escorted
+from spikesieve.attacks.search import descend
+from spikesieve.edits import Edits
+from spikesieve.events import Events, make_events
+
+MAGNITUDES = (0.10, 0.25, 0.40, 0.55, 0.70, 0.85, 1.00)
+NOISY_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Noise:
+    distribution: Literal["uniform", "normal"] = "uniform"
+
+    def __call__(self, task: Task) -> Iterator[Events]:
+        levels = self.levels(task)
+        loudest = levels[-1]
+
+        def attempt(budget: int) -> Draft:
+            wanted = budget
+            while len(draft := _with(task, _sample(loudest, wanted, task.rng))) > budget:
+                wanted = wanted * budget // len(draft)  # leaves room for the supporters
+            return draft
+
+        yield from descend(task, attempt)
+        yield from (_with(task, noise).events for noise in levels if task.affords(len(noise)))
+
+    def levels(self, task: Task) -> list[Events]:
+        """The noise at each magnitude: a fixed 1% of the cells fire with chance magnitude·|n|."""
+        width, height = task.victim.model.sensor
+        shape = (-(-task.horizon_us // task.step_us), 2, height, width)
+        cells = int(np.prod(shape))
+        chosen = np.sort(task.rng.choice(cells, round(NOISY_SHARE * cells), False, shuffle=False))
+        step, p, y, x = np.unravel_index(chosen, shape)
+        events = make_events(x=x, y=y, t=step * task.step_us, p=p)
+        n = getattr(task.rng, self.distribution)(size=len(events))
+        draw = task.rng.random(len(events))
+        return [events.compress(draw < magnitude * np.abs(n)) for magnitude in MAGNITUDES]
+
+
+def _sample(events: Events, count: int, rng: np.random.Generator) -> Events:
+    return events.take(np.sort(rng.choice(len(events), min(count, len(events)), replace=False)))
+
+
+def _with(task: Task, noise: Events) -> Draft:
+    return Draft(task, escorted(task.victim, task.events, Edits.inserting(noise).merged()))

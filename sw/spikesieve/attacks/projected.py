@@ -1,0 +1,56 @@
+"""Projected gradient descent on events: keep a running gradient, and spend the budget on it anew."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from spikesieve.attacks.base import Goal, Task
+from spikesieve.attacks.climb import fitting
+from spikesieve.attacks.draft import Draft
+from spikesieve.attacks.moves import best_moves
+from spikesieve.attacks.search import descend
+from spikesieve.events import Events
+from spikesieve.snn.classifier import Saliency, Scores
+from spikesieve.snn.surrogate import Surrogate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Projected:
+    """Every step may revise every change, so it escapes the early choices that bind a greedy
+    search. That matters against networks trained to resist one."""
+
+    iterations: int = 8
+    surrogate: Surrogate | None = None
+
+    def __call__(self, task: Task) -> Iterator[Events]:
+        return descend(task, partial(self.attempt, Draft(task)))
+
+    def attempt(self, clean: Draft, budget: int) -> Draft:
+        task, draft, best, total = clean.task, clean, clean, None
+        for _ in range(task.steps(self.iterations)):
+            weights = self.direction(task.goal, draft.scores)
+            saliency = task.victim.model.saliency(draft.scene.seen, weights, self.surrogate)
+            total = _add(total, self.masked(saliency, task))
+            moves = best_moves(task, clean.scene, total, count=budget, deletable=clean.real)
+            draft = clean.plus(fitting(moves, budget))
+            if best is clean or draft.margin < best.margin or (draft.succeeds and not task.blind):
+                best = draft
+            if draft.succeeds and not task.blind:
+                break
+        return best
+
+    def direction(self, goal: Goal, scores: Scores) -> Scores:
+        return goal.direction(scores)
+
+    def masked(self, saliency: Saliency, task: Task) -> Saliency:
+        return saliency
+
+
+def _add(total: Saliency | None, step: Saliency) -> Saliency:
+    """Steps count equally, whatever their size. A framing may change the number of bins."""
+    values = step.values / max(np.linalg.norm(step.values.ravel()), np.float32(1e-30))
+    if total is not None and total.values.shape == values.shape:
+        values += total.values
+    return replace(step, values=values)

@@ -1,0 +1,77 @@
+"""A search that sees only the scores, after Sparse-RS (Croce et al., 2022).
+
+It needs no gradient, so it shows up a model whose gradients mislead.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from spikesieve.attacks.base import Task
+from spikesieve.attacks.climb import verified, weakest_first
+from spikesieve.attacks.draft import Draft
+from spikesieve.attacks.escort import escorted
+from spikesieve.attacks.moves import bursts
+from spikesieve.attacks.search import grow, most_changes, shrink, spend
+from spikesieve.edits import Edits
+from spikesieve.events import Events, make_events
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomSearch:
+    rounds: int = 10
+    """It goes on for longer while it has no limit and no success."""
+
+    def __call__(self, task: Task) -> Iterator[Events]:
+        if task.blind:
+            yield from spend(task, _propose, growth=2)
+            return
+        clean, rounds = Draft(task), task.steps(self.rounds)
+        patience = rounds if task.limit else 8 * rounds
+        draft, used = grow(
+            clean, _propose, most=most_changes(task), gain=clean.margin / 4, rounds=patience
+        )
+        probes = _probes(task)
+        yield from shrink(draft, _propose, lambda d: weakest_first(d, probes), rounds=rounds - used)
+
+
+def _probes(task: Task) -> int:
+    return max(task.victim.model.probes // 2, 16)
+
+
+def _propose(draft: Draft, count: int) -> Edits:
+    """Random moves that are large enough to show in the scores, the better half of them."""
+    task, probes = draft.task, _probes(draft.task)
+    size = max(len(draft) // 12, (task.limit or task.budgets[-1]) // 50, 2)
+    size = min(size, count if task.blind else most_changes(task) - len(draft))
+    starts = _starts(draft, probes - probes // 4)
+    moves = [escorted(task.victim, draft.events, bursts(task, starts, size))]
+    real = draft.real
+    if len(real):
+        moves += [_gap(draft, n, size) for n in task.rng.choice(real, probes // 4)]
+    tried = verified(draft, Edits.chain(moves).disjoint(), probes)
+    return tried.take(np.arange((len(tried) + 1) // 2))
+
+
+def _starts(draft: Draft, count: int) -> Events:
+    """Events anywhere. Up to a third of them reuse the pixels of earlier insertions."""
+    task, rng = draft.task, draft.task.rng
+    width, height = task.victim.model.sensor
+    x, y, t, p = rng.integers([width, height, task.horizon_us, 2], size=(count, 4)).T
+    starts = make_events(x=x, y=y, t=t, p=p)
+    forged = draft.changes.events.compress(draft.changes.sources < 0)
+    if len(forged):
+        starts[: count // 3] = forged.take(rng.integers(len(forged), size=count // 3))
+        starts["t"] = t
+    return starts
+
+
+def _gap(draft: Draft, n: int, size: int) -> Edits:
+    """Delete the real events of event n's polarity that are nearest to it, in space and time."""
+    real = draft.real
+    events, centre = draft.events.take(real), draft.events[n]
+    width, height = draft.task.victim.model.sensor
+    scales = {"x": width, "y": height, "t": 3 * draft.task.horizon_us, "p": 1}
+    distance = sum(np.abs(events[f] - float(centre[f])) / scale for f, scale in scales.items())
+    return Edits.deleting(draft.events, real[np.argsort(distance, kind="stable")[:size]]).merged()

@@ -1,0 +1,42 @@
+"""`spikesieve certify`"""
+
+from spikesieve.cli.inputs import Data, Limit, Model, chosen_filter, open_data, open_model
+from spikesieve.cli.options import NO_FILTER_FLAGS, FilterFlags, Json
+from spikesieve.cli.output import emit
+from spikesieve.errors import InputError
+
+
+def command(
+    *,
+    model: Model,
+    data: Data = None,
+    limit: Limit = None,
+    flags: FilterFlags = NO_FILTER_FLAGS,
+    json: Json = False,
+) -> None:
+    """Measure a voting network's certified accuracy, from the sensor to the label.
+
+    At radius r, no attacker who changes at most r events, or anything at all within r slices,
+    can change the answer.
+    """
+    from spikesieve.defences.certificate import certify, reach
+    from spikesieve.defences.voter import Voter
+
+    voter = open_model(model)
+    if not isinstance(voter, Voter):
+        raise InputError(
+            f"{model} does not vote: only a model from train --defence vote has a proof"
+        )
+    dataset = open_data(data, model=voter, limit=limit, sensor=flags.size)
+    config = chosen_filter(flags, dataset.sensor, voter.filter)
+    certificate = certify(voter, dataset.test, filter=config)
+    record = {
+        "accuracy": certificate.accuracy(),
+        "certified": certificate.curve,
+        "median_radius": certificate.median,
+        "radii": dict(zip(dataset.test.names, certificate.radii, strict=True)),
+        "reach": reach(config, voter.ballot.slice_us),
+        "recordings": len(dataset.test),
+        "emulated": dataset.emulated,
+    }
+    emit(record, f"{dataset}, {len(dataset.test):,} recordings\n{certificate}", as_json=json)

@@ -1,0 +1,82 @@
+"""`spikesieve run`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from spikesieve.cli.inputs import Data, OptionalModel, open_data, open_model
+from spikesieve.cli.options import Json
+from spikesieve.cli.output import emit
+from spikesieve.cli.study_flags import AttackFlags, GridFlags
+from spikesieve.errors import CheckError
+
+
+def command(
+    *,
+    data: Data = None,
+    model: OptionalModel = None,
+    out: Path,
+    limit: int | None = None,
+    epochs: int | None = None,
+    defences: Annotated[bool, Parameter(negative="--no-defences")] = True,
+    attack: AttackFlags = AttackFlags(),
+    grid: GridFlags = GridFlags(),
+    json: Json = False,
+) -> None:
+    """Train, attack, choose a filter, check its gateware, and write a report.
+
+    After a kill, the same command resumes.
+
+    Parameters
+    ----------
+    out
+        The folder for report.html, results.json, verilog/ and models/.
+    limit
+        Attack this many test recordings, the classes in turn (default 100; 30 if emulated).
+    epochs
+        Passes over the training recordings, for each network.
+    defences
+        Also train and attack the adversarially trained network and the voter.
+    """
+    from dataclasses import replace
+
+    from spikesieve.cli.gateware import SimulatedGateware
+    from spikesieve.snn.training import Recipe
+    from spikesieve.study.job import Job
+    from spikesieve_sim.compiled import find_compiler
+
+    find_compiler()
+    given = None if model is None else open_model(model)
+    dataset = open_data(data, model=given, sensor=grid.common.size)
+    usual = 30 if dataset.emulated else 100
+    results = Job(
+        data=replace(dataset, test=dataset.test.limit(usual if limit is None else limit)),
+        model=given,
+        configs=grid.configs(dataset.sensor, given.filter if given else None),
+        plan=attack.plan(out),
+        recipe=Recipe(epochs=epochs or (3 if data is None else None), seed=attack.seed),
+        defences=defences,
+        gateware=SimulatedGateware(),
+        out=out,
+    ).run()
+
+    events = sum(replay.events for replay in results.replays)
+    mismatches = sum(replay.mismatches for replay in results.replays)
+    report, recommended = out / "report.html", results.recommendation
+    record = {
+        "clean_accuracy": results["A"].accuracy(),
+        "rtl_events": events,
+        "rtl_mismatches": mismatches,
+        "report": report,
+        "recommendation": recommended and asdict(recommended),
+        **results.summary(),
+    }
+    summary = (
+        f"{results}\nRTL: {mismatches:,} mismatches in {events:,} events\n"
+        f"Recommended: {recommended}\nReport: {report}"
+    )
+    emit(record, summary, as_json=json)
+    if mismatches:
+        raise CheckError(f"the RTL differs from the reference on {mismatches:,} events")

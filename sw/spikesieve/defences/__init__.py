@@ -1,0 +1,1 @@
+"""Defences that hold against an attacker who knows them."""

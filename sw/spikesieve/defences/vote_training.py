@@ -1,0 +1,90 @@
+"""Training a voter to win by many votes, since its lead is its certificate."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from spikesieve.chunks import join
+from spikesieve.datasets import Dataset
+from spikesieve.defences.voter import Ballot, Voter
+from spikesieve.events import EVENT, Events, Sensor
+from spikesieve.filter.config import FilterConfig
+from spikesieve.snn.fitting import Recipe, Training, fit
+from spikesieve.snn.presets import preset
+
+SLICE_US = 1024
+SAMPLED_SLICES = 64  # of each recording, in a step
+LEAD = 0.2  # the share of the votes by which the true class should win
+
+
+def vote_filter(sensor: Sensor) -> FilterConfig:
+    """One tick is one slice, and support must come from the same tick: the reach is 1."""
+    width, height = sensor
+    return FilterConfig(width=width, height=height, radius=4, window_us=0, tick_us=SLICE_US)
+
+
+def usual_ballot(data: Dataset, *, slice_us: int = SLICE_US, slices: int | None = None) -> Ballot:
+    """It looks for as long as the data's plain network does, at about 32×32 inputs."""
+    plain = preset(None, sensor=data.sensor, classes=data.classes)
+    return Ballot(
+        sensor=data.sensor,
+        classes=data.classes,
+        slices=slices or math.ceil(plain.steps * plain.step_us * 1.02 / slice_us),
+        slice_us=slice_us,
+        block=max(1, round(max(data.sensor) / 32)),
+    )
+
+
+def train_voter(
+    data: Dataset,
+    ballot: Ballot | None = None,
+    *,
+    filter: FilterConfig | None = None,
+    recipe: Recipe = Recipe(),  # noqa: B008 (frozen)
+    checkpoint: Path | None = None,
+) -> Training[Voter]:
+    data = data.for_training()
+    voter = Voter(
+        ballot or usual_ballot(data),
+        filter=filter or vote_filter(data.sensor),
+        class_names=data.class_names,
+        seed=recipe.seed,
+    )
+    first = [(weight, recipe.rate / 5) for weight in (voter.inputs, voter.clock)]
+    return fit(
+        data,
+        voter,
+        epochs=recipe.epochs
+        or min(math.ceil(30_000 / len(data.train)) + math.ceil(len(data.train) / 4000), 100),
+        batch=recipe.batch or (96 if len(data.train) > 10_000 else 32),
+        rates=[*first, *((weight, recipe.rate / 20) for weight in voter.layers.parameters())],
+        loss=partial(_loss, voter),
+        recipe=recipe,
+        checkpoint=checkpoint,
+    )
+
+
+def _loss(voter: Voter, recordings: Sequence[Events], labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Each slice should be right, and the soft vote of a sample of slices should lead clearly."""
+    stride = max(1, voter.ballot.slices // SAMPLED_SLICES)
+    phases = torch.randint(stride, (len(recordings),)).tolist()
+    sampled = [
+        events.compress(events["t"] // voter.ballot.slice_us % stride == phase)
+        for events, phase in zip(recordings, phases, strict=True)
+    ]
+    owners = np.repeat(np.arange(len(sampled)), list(map(len, sampled)))
+    owners, _, currents = voter.currents(owners, *voter.locate(join(sampled, EVENT)))
+    outputs, voters = voter(currents), torch.from_numpy(owners)
+    votes = torch.zeros(len(labels), voter.classes).index_add(0, voters, (2 * outputs).softmax(1))
+    shares = votes * stride / voter.ballot.slices
+    each = functional.cross_entropy(outputs, labels[voters], reduction="sum") / max(len(voters), 1)
+    lead = functional.cross_entropy(
+        8 * (shares - LEAD * functional.one_hot(labels, voter.classes)), labels
+    )
+    return each + lead, votes.detach()

@@ -1,0 +1,127 @@
+"""The main job: from recordings to a recommended defence, and gateware that was checked for it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from spikesieve.datasets import Dataset
+from spikesieve.defences.certificate import certify
+from spikesieve.defences.voter import Voter
+from spikesieve.errors import InputError
+from spikesieve.events import Events, Mask
+from spikesieve.filter.config import FilterConfig
+from spikesieve.filter.reference import reference_mask
+from spikesieve.progress import note, track
+from spikesieve.snn.classifier import Classifier
+from spikesieve.snn.training import Recipe
+from spikesieve.study.detection_events import detection_rows
+from spikesieve.study.harness import Plan, Study
+from spikesieve.study.report import publish
+from spikesieve.study.results import Recommendation, Replay, Results
+from spikesieve.study.robustness import assess
+from spikesieve.study.search import choose_filters
+from spikesieve.study.trainers import model_path, trained
+from spikesieve.study.trial import Outcome, Setting
+
+
+class Gateware(Protocol):
+    """What a study needs of the hardware."""
+
+    def keep_masks(self, config: FilterConfig, recordings: Sequence[Events]) -> Iterator[Mask]:
+        """Replay the recordings through the RTL, one after another."""
+
+    def export(self, config: FilterConfig, folder: Path) -> list[Path]: ...
+
+    def block_rams(self, config: FilterConfig) -> int | None:
+        """None if the gateware has no such setting."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    data: Dataset
+    model: Classifier | None
+    """None to train one."""
+    configs: Sequence[FilterConfig]
+    """The filter settings to choose from."""
+    plan: Plan
+    recipe: Recipe
+    defences: bool
+    """Whether to train the two defended networks too."""
+    gateware: Gateware
+    out: Path
+
+    def run(self) -> Results:
+        data, out = self.data, self.out
+        for config in self.configs:
+            if self.gateware.block_rams(config) is None:
+                raise InputError(f"the gateware has no such setting: {config}")
+        study = Study(data.test, self.plan, name=data.name, emulated=data.emulated)
+        attacked: dict[FilterConfig, list[Events]] = defaultdict(list)
+        successes: dict[str, dict[int, Events]] = {"B": {}, "C": {}}
+
+        def witness(setting: Setting, n: int, outcome: Outcome) -> None:
+            if isinstance(setting.filter, FilterConfig) and outcome.example is not None:
+                attacked[setting.filter].append(outcome.example)
+
+        def keep_successes(setting: Setting, n: int, outcome: Outcome) -> None:
+            if setting.filter and outcome.fewest and outcome.example is not None:
+                successes[setting.threat][n] = outcome.example
+
+        model = self.model or trained("none", data, self.recipe, out)
+        note(f"Choosing among {len(self.configs)} filter settings")
+        best = choose_filters(study, model, data, self.configs, self.gateware.block_rams)
+        settings = [Setting("A"), *(Setting(*pair) for pair in best.items())]
+        note(f"Attacking {len(study.split)} recordings of {data} under A, B and C")
+        assess(study, model, settings, witnesses=[witness, keep_successes])
+        note("Fitting and testing the reverberation detector")
+        examples = {
+            f"Threat model {threat}": [found[n] for n in sorted(found)]
+            for threat, found in successes.items()
+        }
+        study.add(
+            detection=detection_rows(
+                model, data, best["C"], study.split, examples, seed=self.plan.seed
+            )
+        )
+
+        for defence in ("adversarial", "vote") if self.defences and data.train else ():
+            defended = trained(defence, data, self.recipe, out)
+            note(f"Attacking it, behind its filter ({defended.filter})")
+            setting = Setting("C", defended.filter)
+            study.evaluate(defended, [setting], defence=defence, witnesses=[witness])
+            if isinstance(defended, Voter):
+                study.add(certificate=certify(defended, study.split, filter=defended.filter))
+
+        note("Replaying the attacked recordings through the RTL")
+        study.add(replays=[self._replay(*pair) for pair in attacked.items()])
+        study.add(recommendation=self._recommend(study.results))
+        publish(study.results, out)
+        return study.results
+
+    def _replay(self, config: FilterConfig, recordings: Sequence[Events]) -> Replay:
+        verdicts = self.gateware.keep_masks(config, recordings)
+        return Replay(
+            filter=config,
+            recordings=len(recordings),
+            events=sum(map(len, recordings)),
+            mismatches=sum(
+                int(np.count_nonzero(verdict != reference_mask(events, config)))
+                for events, verdict in zip(track(recordings, "Replaying"), verdicts, strict=True)
+            ),
+            block_rams=self.gateware.block_rams(config) or 0,
+        )
+
+    def _recommend(self, results: Results) -> Recommendation:
+        """The most accurate under C. Among equals, the later rung, so a proof beats a measurement."""
+        rungs = [e for e in results.evaluations if e.threat == "C"]
+        best = max(reversed(rungs), key=lambda e: (e.accuracy(results.budget), e.accuracy()))
+        assert isinstance(best.filter, FilterConfig)
+        files = self.gateware.export(best.filter, self.out / "verilog")
+        if best.defence != "filter" or self.model is None:
+            files.insert(0, model_path(best.defence, self.out))
+        names = [path.relative_to(self.out).as_posix() for path in files]
+        return Recommendation(defence=best.defence, filter=best.filter, files=names)

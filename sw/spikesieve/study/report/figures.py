@@ -1,0 +1,150 @@
+"""The figures of a robustness report."""
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from spikesieve.filter.config import duration_text
+from spikesieve.study.report.page import COLOURS, count, drawing, svg
+from spikesieve.study.report.verdict import title
+from spikesieve.study.results import Candidate, Panel, Results, Search, Showcase, wilson
+
+
+def accuracy_curves(results: Results) -> Markup:
+    """Under B only the budgets were tried. Elsewhere every size of example counts."""
+    budgets, recordings = np.array([0, *results.budgets]), len(results.recordings)
+    most = max(budgets[-1], 1)
+    with drawing(9, 3.8) as figure:
+        axes = figure.subplots()
+        for e, colour in zip(results.evaluations, COLOURS, strict=False):
+            sizes = budgets if e.threat == "B" else np.union1d(budgets, e.fewest().clip(max=most))
+            shares = [e.accuracy(size) for size in sizes]
+            band = np.transpose([wilson(share, recordings) for share in shares])
+            if e.threat == "B":
+                axes.plot(sizes, shares, "o-", color=colour, label=title(e), markersize=4)
+            else:
+                axes.step(sizes, shares, where="post", color=colour, label=title(e))
+            step = None if e.threat == "B" else "post"
+            axes.fill_between(sizes, *band, step=step, color=colour, alpha=0.1, linewidth=0)
+            if e.defence == "vote" and results.certificate:
+                curve = results.certificate.curve
+                axes.step(
+                    curve,
+                    curve.values(),
+                    "--",
+                    where="post",
+                    color=colour,
+                    label="Proved for the vote",
+                )
+        axes.set_xscale("symlog", linthresh=max(most / 16, 1), linscale=0.6)
+        axes.set_xticks(
+            budgets, [f"{n:,}\n{n / max(results.median_events, 1):.1%}" for n in budgets]
+        )
+        axes.minorticks_off()
+        axes.set(
+            xlim=(0, most * 1.04),
+            xlabel="Budget: events inserted or deleted, and their share of a recording",
+        )
+        _accuracy_axis(axes, results)
+        figure.legend(loc="outside right center")
+        return svg(figure)
+
+
+def heat_maps(search: Search, results: Results) -> Markup:
+    """Radius against window. Where the grid has more fields, each square shows its best setting."""
+    everything = [c for candidates in search.grid.values() for c in candidates]
+    radii = sorted({c.filter.radius for c in everything})
+    windows = sorted({c.filter.window_us for c in everything})
+    with drawing(9, 1.2 + 0.45 * len(radii)) as figure:
+        row = figure.subplots(1, len(search.grid), squeeze=False)[0]
+        for axes, (threat, candidates) in zip(row, search.grid.items(), strict=True):
+            squares: dict[tuple[int, int], Candidate] = {
+                (radii.index(c.filter.radius), windows.index(c.filter.window_us)): c
+                for c in sorted(reversed(candidates), key=lambda c: c.merit)
+            }
+            shares = np.full((len(radii), len(windows)), np.nan)
+            for (y, x), c in squares.items():
+                shares[y, x], best = c.accuracy, c is search.best(threat)
+                median = (
+                    ""
+                    if c.median_changes is None or threat == "B"
+                    else f"\n({count(c.median_changes)})"
+                )
+                axes.text(
+                    x,
+                    y,
+                    f"{c.accuracy:.0%}{median}",
+                    ha="center",
+                    va="center",
+                    color="white" if c.accuracy > 0.6 else "black",
+                    weight="bold" if best else None,
+                    bbox={"fill": False, "edgecolor": COLOURS[1], "linewidth": 2} if best else None,
+                )
+            axes.pcolormesh(
+                range(len(windows)), range(len(radii)), shares, cmap="Blues", vmin=0, vmax=1
+            )
+            axes.set_xticks(range(len(windows)), map(duration_text, windows))
+            axes.set_yticks(range(len(radii)), map(str, radii))
+            axes.set(
+                xlabel="Window", ylabel="Radius", title=f"Threat model {threat}{_mark(results)}"
+            )
+        return svg(figure)
+
+
+def noise_curves(results: Results) -> Markup:
+    with drawing(9, 2.8) as figure:
+        kinds = dict.fromkeys(curve.distribution for curve in results.noise)
+        panels = dict(zip(kinds, figure.subplots(1, len(kinds), squeeze=False)[0], strict=True))
+        for curve in results.noise:
+            axes = panels[curve.distribution]
+            label = "Filtered" if curve.filtered else "Not filtered"
+            axes.plot(curve.magnitudes, curve.accuracy, "o-", markersize=4, label=label)
+            axes.set(xlabel="Magnitude", title=f"{curve.distribution.capitalize()} noise")
+            axes.legend(loc="lower left")
+            _accuracy_axis(axes, results)
+        return svg(figure)
+
+
+def case_study(showcase: Showcase) -> Markup:
+    with drawing(min(9, 2.6 * len(showcase.panels)), 4.6) as figure:
+        columns = figure.subplots(2, len(showcase.panels), squeeze=False, sharey="row").T
+        darkest = max(np.max(showcase.panels[0].counts), 1)
+        for (above, below), panel in zip(columns, showcase.panels, strict=True):
+            above.imshow(panel.counts, cmap="Greys", vmin=0, vmax=darkest, interpolation="none")
+            y, x = np.nonzero(panel.forged)
+            sizes = 10 * np.sqrt(np.array(panel.forged)[y, x])
+            above.scatter(x, y, sizes, color=COLOURS[1], linewidths=0, clip_on=False)
+            changes = f"{panel.changes:,} changes, " if panel.changes else ""
+            above.set_title(f"{panel.title}\n{changes}answer {np.argmax(panel.scores)}")
+            above.set(xticks=[], yticks=[])
+            above.spines[:].set(visible=True, color="#bbbbbb")
+            _output(below, panel, showcase.label)
+        columns[0][1].set_ylabel("Class")
+        return svg(figure)
+
+
+def _output(axes: Axes, panel: Panel, label: int) -> None:
+    classes = range(len(panel.scores))
+    colours = dict.fromkeys(classes, COLOURS[-1]) | {
+        int(np.argmax(panel.scores)): COLOURS[1],
+        label: COLOURS[2],
+    }
+    if panel.spikes_ms is None:
+        axes.barh(classes, panel.scores, color=list(colours.values()))
+    else:
+        axes.eventplot(
+            panel.spikes_ms, colors=list(colours.values()), linelengths=0.7, linewidths=0.7
+        )
+    axes.set_xlabel("Score" if panel.spikes_ms is None else "Output spikes (ms)")
+    axes.set_yticks(classes[:: -(-len(classes) // 12)])
+
+
+def _accuracy_axis(axes: Axes, results: Results) -> None:
+    axes.set(ylim=(-0.02, 1.02), ylabel=f"Accuracy{_mark(results)}")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis="y", color="#eeeeee")
+
+
+def _mark(results: Results) -> str:
+    return " (emulated data)" if results.emulated else ""

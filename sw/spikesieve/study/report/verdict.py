@@ -1,0 +1,42 @@
+"""The results in a few sentences."""
+
+from collections.abc import Iterator
+
+from spikesieve.study.report.page import count, percent
+from spikesieve.study.results import Evaluation, Results
+
+DEFENCES = {
+    "none": "No defence",
+    "filter": "Filter",
+    "adversarial": "Filter and adversarial training",
+    "vote": "Filter and certified vote",
+}
+
+
+def title(evaluation: Evaluation) -> str:
+    return f"{evaluation.threat}: {DEFENCES[evaluation.defence].lower()}"
+
+
+def findings(results: Results) -> Iterator[str]:
+    budget = results.budget
+    for e in results.evaluations:
+        fall = f"from {percent(e.accuracy())} to {percent(e.accuracy(budget))}"
+        median = f"the median recording takes {count(e.median())} changes"
+        if e.threat == "A":
+            yield f"With no defence, accuracy goes {fall}, and {median}."
+        elif e.threat == "B":
+            greedy = "greedy" in e.changes and percent(e.accuracy(budget, "greedy"))
+            yield (
+                f"Against an attacker who does not know the filter, it goes {fall}"
+                + (f" ({greedy} against the greedy attack alone)." if greedy else ".")
+            )
+        elif e.defence == "filter":
+            yield f"Against one who knows the filter, it goes {fall}, and {median}."
+        elif e.defence == "adversarial":
+            yield f"With adversarial training behind the filter, it goes {fall} against one who knows both."
+        else:
+            proof = results.certificate and percent(results.certificate.accuracy(budget))
+            yield (
+                f"With the vote, it goes {fall} against one who knows everything"
+                + (f", and no attack can bring it below {proof}." if proof else ".")
+            )
