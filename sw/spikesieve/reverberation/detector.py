@@ -77,21 +77,18 @@ class Detector:
     ) -> Self:
         """Train an autoencoder on clean images, and set the threshold on others.
 
-        Images are indexed by (image, channel, y, x), or by (image, y, x). A hybrid needs `labels`.
-        The classifier must be in evaluation mode, and must not have been trained on `held_out`.
+        The classifier takes floats indexed by (image, channel, y, x), and must not have been
+        trained on `held_out`. A hybrid needs `labels`.
         """
-        if np.ndim(images) not in (3, 4) or not len(images):  # type: ignore[arg-type]
-            raise InputError(f"expected a batch of images, not the shape {np.shape(images)}")
-        channels, height, width = (1, *np.shape(images)[1:])[-3:]
-        inputs = as_batch(images, (channels, height, width))
-        clean = as_batch(held_out, (channels, height, width))
+        shape = _image_shape(np.shape(images))
+        inputs, clean = as_batch(images, shape), as_batch(held_out, shape)
         check_choice("autoencoder", autoencoder, AUTOENCODERS)
         if labels is None and autoencoder.endswith("hybrid"):
             raise InputError("a hybrid learns to classify too, so it needs labels")
         targets = torch.zeros(len(inputs)) if labels is None else torch.tensor(np.asarray(labels))
-        if targets.shape != inputs.shape[:1]:
-            raise InputError(f"{len(inputs)} images have labels of shape {tuple(targets.shape)}")
-        design = Design(autoencoder, (channels, height, width), int(targets.max()) + 1)
+        if targets.shape != inputs.shape[:1] or targets.min() < 0:
+            raise InputError(f"labels must be {len(inputs)} class numbers, one for each image")
+        design = Design(autoencoder, shape, int(targets.max()) + 1)
         plan = schedule(autoencoder, len(inputs), epochs=epochs, seed=seed)
         trained = train(Autoencoder, design, inputs, targets.long(), plan)
         return cls.calibrate(trained, clean, classifier=classifier, rule=rule)
@@ -171,6 +168,14 @@ class Detector:
 
     def checked(self, inputs: ArrayLike | Tensor) -> Tensor:
         return as_batch(inputs, self.autoencoder.design.shape)
+
+
+def _image_shape(batch: tuple[int, ...]) -> tuple[int, int, int]:
+    """Channels, height and width. The channels are on the shorter of the two outer axes."""
+    if len(batch) not in (3, 4) or not all(batch):
+        raise InputError(f"expected a batch of images, not an array of shape {tuple(batch)}")
+    first, middle, last = (1, *batch[1:])[-3:]
+    return (first, middle, last) if first <= last else (last, first, middle)
 
 
 def as_batch(images: ArrayLike | Tensor, shape: tuple[int, int, int]) -> Tensor:

@@ -82,4 +82,5 @@ _WORK = {
 def schedule(kind: str, images: int, *, epochs: int | None = None, seed: int = 0) -> Schedule:
     """How a network of this design is trained on this many images."""
     seen, base = _WORK[kind]
-    return replace(base, epochs=epochs or min(-(-seen // images), MOST_EPOCHS), seed=seed)
+    usual = min(-(-seen // images), MOST_EPOCHS)
+    return replace(base, epochs=usual if epochs is None else epochs, seed=seed)

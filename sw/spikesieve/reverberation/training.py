@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from spikesieve.errors import InputError
 from spikesieve.progress import meter
 from spikesieve.reverberation.autoencoders import Autoencoder
 from spikesieve.reverberation.cache import cached
@@ -30,6 +31,16 @@ class Schedule:
     mirror: bool = False
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if self.epochs < 1:
+            raise InputError(f"epochs must be at least 1, not {self.epochs}")
+        check_seed(self.seed)
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**63:
+        raise InputError(f"the seed must be from 0 to 2⁶³ − 1, not {seed}")
+
 
 def train(
     family: type[N],
@@ -41,7 +52,7 @@ def train(
     cache: Path | None = None,
 ) -> N:
     """A network of this design, trained on the device of `inputs`, and frozen."""
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng([]), torch.enable_grad():
         torch.default_generator.manual_seed(schedule.seed)
         network = family(design)
         causes = [network, inputs, labels, schedule]

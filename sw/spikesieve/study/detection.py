@@ -16,7 +16,7 @@ from spikesieve.reverberation.autoencoders import AUTOENCODERS, Autoencoder
 from spikesieve.reverberation.detector import Detector, Rule, check_choice
 from spikesieve.reverberation.networks import Design, ImageClassifier, Network
 from spikesieve.reverberation.storage import save_detector
-from spikesieve.reverberation.training import train
+from spikesieve.reverberation.training import check_seed, train
 from spikesieve.study.detection_attacks import ATTACKS, Target
 from spikesieve.study.detection_scores import Panel
 
@@ -46,8 +46,6 @@ class Options:
         for name in ("examples", "epochs", "steps"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise InputError(f"{name} must be at least 1, not {value}")
-        if not 0 <= self.seed < 2**63:
-            raise InputError(f"the seed must be from 0 to 2⁶³ − 1, not {self.seed}")
         if self.autoencoder is not None:
             check_choice("autoencoder", self.autoencoder, AUTOENCODERS)
         for attack in self.attacks:
@@ -80,6 +78,7 @@ def experiment(
     recipe, device = options.recipe(data.name), _device(options.device)
     fitted_rule = Rule(**{"passes": recipe.passes, **(rule or {})})
     _check_data(data)
+    check_seed(options.seed)
     (cache := out / "cache").mkdir(parents=True, exist_ok=True)
     pixels, labels = _tensors(data.train, device)
     order = torch.randperm(len(pixels), generator=torch.Generator().manual_seed(options.seed))

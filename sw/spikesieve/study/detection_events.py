@@ -29,6 +29,7 @@ from spikesieve.study.results import Detected
 from spikesieve.study.sweep import Workers, sweep
 from spikesieve.study.trial import Campaign, Outcome, Setting, Threat
 
+TRAINED = "guarded.safetensors"
 RECORDINGS = 100
 AWARE_SHARE = 4  # the slow attackers who know the detector get one recording in this many
 AWARE_IN_RUN = 6
@@ -74,9 +75,9 @@ def event_experiment(
     workers = Workers(jobs=jobs)
     out.mkdir(parents=True, exist_ok=True)
     if model is None:
-        check_writable(out / "model.safetensors")
+        check_writable(out / TRAINED)
         model = train(data, filter=config, recipe=Recipe(seed=seed)).model
-        save_model(model, out / "model.safetensors")
+        save_model(model, out / TRAINED)
     check_accuracy(model, data.test)
     guard = _fit(model, data, config, replace(rule, score="trajectory"), seed)
     panel = Panel(guard.detector, *guard.read(events for events, _ in data.validation))

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from spikesieve.files import write_text
 from spikesieve.study.detection_scores import FPRS
-from spikesieve.study.report.page import drawing, render, svg
+from spikesieve.study.report.page import COLOURS, drawing, render, svg
 
 FORMAT, VERSION = "spikesieve-detection", 1
 BULKY = ("strip", "roc", "sweep", "logit_error", "logit_error_sem")
@@ -89,20 +91,21 @@ def _logit_errors(guarded: Mapping[str, Any]) -> Markup:
     sets = {"clean": guarded["clean"], **_successful(guarded["attacks"])}
     with drawing(9, 3) as figure:
         bars, lines = figure.subplots(1, 2)
-        for name, found in sets.items():
-            errors = found["logit_error"]
-            (line,) = lines.plot(range(1, len(errors) + 1), errors, marker=".", ls=_dash(name))
-            bars.barh(name, errors[-1], xerr=found["logit_error_sem"][-1], color=line.get_color())
-        bars.set(xlabel="MSE between the first and the last logits")
+        for (name, found), colour in zip(sets.items(), ("black", *COLOURS), strict=False):
+            errors = np.maximum(found["logit_error"], 1e-12)  # the axes are logarithmic
+            lines.plot(range(1, len(errors) + 1), errors, marker=".", ls=_dash(name), color=colour)
+            bars.barh(name, errors[-1], xerr=found["logit_error_sem"][-1], color=colour)
+        bars.set(xlabel="MSE between the first and the last logits", xscale="log")
         bars.invert_yaxis()
-        lines.set(xlabel="Passes after the first logits", ylabel="MSE")
+        lines.set(xlabel="Passes after the first logits", ylabel="MSE", yscale="log")
         lines.locator_params("x", integer=True)
+        _plain_ticks(bars.xaxis, lines.yaxis)
         return svg(figure)
 
 
 def _roc_curves(groups: Mapping[str, Mapping[str, Any]], prefix: str) -> Markup:
     """A row of plots for each group, with a curve for each of its sets of examples."""
-    with drawing(9, 3.2 * len(groups)) as figure:
+    with drawing(9, 3.8 * len(groups)) as figure:
         grid = figure.subplots(len(groups), len(CURVES), squeeze=False)
         for row, (group, sets) in zip(grid, groups.items(), strict=True):
             for axes, score in zip(row, CURVES, strict=True):
@@ -112,13 +115,22 @@ def _roc_curves(groups: Mapping[str, Mapping[str, Any]], prefix: str) -> Markup:
 
 
 def _plot_roc(axes: Axes, sets: Mapping[str, Any], score: str, prefix: str) -> None:
-    axes.plot([0, 1], [0, 1], color="#cccccc", linewidth=0.8)
+    axes.plot(FPRS, FPRS, color="#cccccc", linewidth=0.8)
     for name, found in sets.items():
         label = f"{prefix}{name}: {found['auroc'][score]:.3f} (n = {found['examples']:,})"
         axes.plot(FPRS, found["roc"][score], label=label, ls=_dash(name))
-    axes.set(xlabel="False-positive rate", ylabel="Detection rate")
+    axes.set_xscale("symlog", linthresh=1e-3, linscale=0.3)
+    axes.set(xlabel="False-positive rate", ylabel="Detection rate", xlim=(0, 1))
+    _plain_ticks(axes.xaxis)
     if sets:
-        axes.legend(loc="lower right", fontsize=7, frameon=True, edgecolor="none")
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, fontsize=7.5)
+
+
+def _plain_ticks(*axes: Axis) -> None:
+    """Logarithmic axes label their ticks in TeX, which the reports' style turns off."""
+    for axis in axes:
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
 
 
 def _successful(attacks: Mapping[str, Any]) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def test_other_arrays_are_refused(images, cause):
     [
         ({}, "needs a classifier or a hybrid"),
         ({"autoencoder": "hybrid"}, "needs labels"),
-        ({"autoencoder": "hybrid", "labels": [0, 1]}, "labels of shape"),
+        ({"autoencoder": "hybrid", "labels": [0, 1]}, "30 class numbers"),
         ({"autoencoder": "deep"}, "is no autoencoder"),
         ({"classifier": torch.nn.Dropout()}, "training mode"),
     ],
@@ -81,6 +81,14 @@ def test_a_fit_that_cannot_work_is_refused(options, cause):
 def test_a_bad_rule_is_refused(field):
     with pytest.raises(InputError, match=next(iter(field))):
         Rule(**field)
+
+
+def test_colour_images_may_have_their_channels_first_or_last():
+    last = np.stack([PIXELS, PIXELS // 2, PIXELS // 3], axis=-1)
+    rule, first = Rule(score="paper"), np.moveaxis(last, -1, 1)
+    fitted = [Detector.fit(images, images, rule=rule, epochs=1) for images in (first, last)]
+    assert fitted[1].autoencoder.design.shape == (3, 12, 12)
+    assert np.array_equal(fitted[0].clean, fitted[1].clean)
 
 
 def test_fitting_repeats_and_leaves_the_global_seed_alone():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from safetensors.torch import load_file
 
@@ -74,6 +75,15 @@ def test_cifar_is_attacked_through_both_classifiers_and_says_that_it_is_reduced(
     assert cli.json(
         "screen", tmp_path / "detector-densenet121.safetensors", data / "test_batch.bin"
     )["inputs"][11]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_the_full_size_runs_on_a_gpu(cli, tmp_path):
+    data = samples.write_cifar(tmp_path / "data")
+    options = ["--full", "--epochs", 3, "--steps", 2, "--examples", 2]
+    result = cli.json("detect", "--data", data, "--out", tmp_path, *options)
+    assert (result["device"], result["recipe"]["width"]) == ("cuda", 1)
+    assert len(load_detector(tmp_path / "detector.safetensors").scores(np.zeros((3, 32, 32)))) == 1
 
 
 @pytest.mark.parametrize(
