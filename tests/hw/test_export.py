@@ -181,7 +181,7 @@ def test_the_docs_hold_the_register_table():
         ("--interface aer --aer-layout 14:8", "no AER layout"),
         ("--interface aer --clock-hz 100", "clock_hz must be from 1,000,000"),
         ("--sensor 346x260 --part ecp5-25k", "--tick 64us would fit"),
-        ("--sensor 8192x8192", "more than 4,194,304 cells"),
+        ("--sensor 8192x8192", "--cell"),
         ("--name ../up", "no module name"),
         ("--sensor 8x8 --name event", "reserved word"),
     ],

@@ -17,9 +17,6 @@ from spikesieve_hw.export.vectors import golden, recorded, scenes
 from spikesieve_hw.interfaces import Design, registers
 from spikesieve_hw.parts import find_part
 
-#: Amaranth spells out every bit of a memory, which at this size takes about a minute.
-MAX_CELLS = 2048 * 2048
-
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__),
     undefined=jinja2.StrictUndefined,
@@ -57,11 +54,6 @@ def export_design(
     name = f"spikesieve_{design.interface}" if name is None else name
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", name):
         raise InputError(f"{name!r} is no module name: give a letter, then letters, digits or _")
-    if design.config.columns * design.config.rows > MAX_CELLS:
-        raise InputError(
-            f"the map of a {design.config.sensor} sensor has more than {MAX_CELLS:,} cells, "
-            "too many to export: choose a larger --cell"
-        )
     parameters = design.fit(find_part(part)) if part else design.parameters
     stimulus = list(scenes(design)) if events is None else recorded(design, events)
     top = verilog.Top(design.block(parameters))
