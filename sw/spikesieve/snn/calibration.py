@@ -9,8 +9,12 @@ from spikesieve.events import Events
 from spikesieve.snn.circuit import Circuit
 from spikesieve.snn.network import Network
 
-ACTIVITY = 0.15  # spikes of a neuron in a recording, over the square root of the steps
+# A neuron's spikes in a recording, over the square root of the steps. Pooling passes nearly every
+# spike on, so a busy convolution would swamp the dense layer behind it.
+DENSE_ACTIVITY = 0.15
+CNN_ACTIVITY = 0.03
 OUTPUT_ACTIVITY = 0.5
+LAYER_ACTIVITY = 12  # at least, of all its neurons, so that a narrow layer is heard too
 BISECTIONS = 9
 
 
@@ -22,15 +26,17 @@ def calibrate(model: Network, recordings: Sequence[Events]) -> None:
     class starts silent.
     """
     architecture = model.architecture
+    hidden = DENSE_ACTIVITY if architecture.dense else CNN_ACTIVITY
     rasters = [architecture.binning.raster(events) for events in recordings]
     for depth, weight in enumerate(model.weights):
         last = depth == len(model.weights) - 1
-        wanted = (OUTPUT_ACTIVITY if last else ACTIVITY) * architecture.steps**0.5
+        least = min(LAYER_ACTIVITY / architecture.stages[depth].output.size, 1)
+        wanted = (OUTPUT_ACTIVITY if last else max(hidden, least)) * architecture.steps**0.5
         initial, gain, stride = weight.detach().clone(), 0.0, 1.0
         for _ in range(BISECTIONS if weight.requires_grad else 1):
             with torch.no_grad():
                 growth = 1 if last else 16 ** max(gain, 0)
-                shift = 4 * gain**3 * initial.abs().mean()
+                shift = 4 * gain**3 / (1 - abs(gain)) * initial.abs().mean()
                 weight.copy_((initial + shift * (last or gain < 0)) * growth)
             bank = Circuit(architecture, list(model.weights)).banks[depth]
             outputs = [bank.run(raster).outputs for raster in rasters]

@@ -48,7 +48,7 @@ class Recipe:
     batch: int | None = None
     """By default 32, or 4 for a convolutional network."""
     rate: float = 0.1
-    """Adam's highest learning rate, as a share of each layer's initial RMS weight."""
+    """Adam's highest rate, as a share of each layer's initial RMS weight. A CNN takes half."""
     augment: float | None = None
     """The strength of the random shifts and warps: by default 1, and less for a large data set."""
     seed: int = 0

@@ -72,6 +72,8 @@ class Network(nn.Module, Classifier):
             return nn.Parameter(torch.tensor([float(neuron.pool_weight)]), requires_grad=False)
         fan_in = prod(stage.weight_shape) / stage.output.channels
         bound = max(3 * neuron.pool_weight / fan_in**0.5, 2.5 * neuron.weight_step)
+        if stage is self.architecture.stages[-1]:
+            bound *= neuron.output_scale
         weight = torch.empty(stage.weight_shape).uniform_(-bound, bound, generator=generator)
         return nn.Parameter(weight)
 

@@ -57,6 +57,7 @@ class Loihi:
 
     weight_step: ClassVar[float] = 2.0
     first_step: ClassVar[int] = 1
+    output_scale: ClassVar[float] = 1.0
 
     def __post_init__(self) -> None:
         check_range(self, "current_decay", 0, 4096)
@@ -91,6 +92,8 @@ class SRM:
 
     weight_step: ClassVar[float] = 1 / 256
     first_step: ClassVar[int] = 0
+    output_scale: ClassVar[float] = 0.2
+    """Shrinks the last layer's initial weights, whose noise this neuron doesn't average out."""
 
     def __post_init__(self) -> None:
         check_range(self, "threshold", 0.1, 100.0)

@@ -24,7 +24,7 @@ from spikesieve.snn.presets import preset
 __all__ = ["Recipe", "Training", "count_loss", "train"]
 
 CALIBRATION_RECORDINGS = 8
-MOST_EPOCHS = 40
+FEWEST_EPOCHS, MOST_EPOCHS = 4, 40
 
 
 def count_loss(counts: Tensor, labels: Tensor, steps: int) -> Tensor:
@@ -54,10 +54,11 @@ def train(
     data = data.for_training()
     network = _starting_point(data, model, filter, recipe.seed).to(device)
     architecture = network.architecture
-    effort, batch = (120, 32) if architecture.dense else (24, 4)
+    effort, batch, pace = (120, 32, 1) if architecture.dense else (19, 4, 0.5)
+    epochs = min(max(math.ceil(effort / len(data.train) ** 0.28), FEWEST_EPOCHS), MOST_EPOCHS)
     least = architecture.neuron.weight_step / 2
     rates = [
-        (weight, recipe.rate * max(weight.detach().square().mean().sqrt().item(), least))
+        (weight, pace * recipe.rate * max(weight.detach().square().mean().sqrt().item(), least))
         for weight in network.weights
         if weight.requires_grad
     ]
@@ -69,7 +70,7 @@ def train(
     training = fit(
         data,
         network,
-        epochs=recipe.epochs or min(math.ceil(effort / len(data.train) ** 0.28), MOST_EPOCHS),
+        epochs=recipe.epochs or epochs,
         batch=recipe.batch or batch,
         rates=rates,
         loss=batch_loss,

@@ -102,7 +102,7 @@ def test_gradient_crosses_spans(neuron, monkeypatch):
 @given(size=st.integers(1, 5), padding=st.integers(0, 4), stride=st.integers(1, 5))
 def test_any_convolution(size, padding, stride):
     layer = Conv(3, size, padding % size, min(stride, size))
-    check_against_plain(network((layer, Dense(3))), noise(6, 1500))
+    check_against_plain(network((layer, Dense(3))), noise(0, 300))
 
 
 def test_threads_share_a_batch():

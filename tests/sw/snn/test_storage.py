@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +55,6 @@ def test_any_damage_is_named(tmp_path, place, bit, cut):
         (lambda _, meta: meta.update(kind="checkpoint"), "kind is 'checkpoint'"),
         (lambda _, meta: meta["architecture"].update(steps=10**12), "steps must be"),
         (lambda _, meta: meta["architecture"]["layers"][-1].update(neurons=10**6), "in the shape"),
-        (lambda _, meta: meta["architecture"].update(sensor=[8192, 8192]), "the limit is"),
         (lambda _, meta: meta["architecture"]["neuron"].update(type="Dense"), "damaged"),
         (lambda tensors, _: tensors.pop("weights.1"), "damaged"),
         (lambda tensors, _: tensors["weights.1"].fill_(torch.nan), "finite numbers"),
@@ -142,3 +143,19 @@ def test_slayer_state_dicts(tmp_path, layers):
     torch.save(torch.nn.Linear(1, 1), tmp_path / "net.pt")
     with pytest.raises(InputError, match="no state dict"):
         import_slayer(tmp_path / "net.pt")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+def test_a_huge_network_is_refused_before_it_is_built(tmp_path):
+    tensors, metadata = read_file(SAMPLE)
+    metadata["architecture"]["sensor"] = [8192, 8192]
+    metadata["architecture"]["layers"][-1]["neurons"] = 10**6
+    write_file(tmp_path / "model", tensors, metadata)
+    code = (
+        "import resource, sys; from spikesieve.cli import main; "
+        "resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31)); "
+        "resource.setrlimit(resource.RLIMIT_CPU, (60, 60)); sys.exit(main(sys.argv[1:]))"
+    )
+    words = "evaluate", "--model", tmp_path / "model", "--data", "digits"
+    result = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True)
+    assert (result.returncode, "weights; the limit is" in result.stderr) == (2, True)
