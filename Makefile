@@ -1,37 +1,51 @@
 PYTHON ?= python3
 BOARD ?= icebreaker
+BENCHMARKS ?= filter files networks attacks gateware fifo_depth
+
 BIN := .venv/bin
-READY := .venv/ready
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
+PLAIN := .venv/plain.stamp
+FULL := .venv/full.stamp
+# Frameworks that the adapter is tested with. Some ask for torchvision, which no test needs.
+PEERS := norse nirtorch sinabs snntorch spikingjelly
 
 .PHONY: setup demo test lint sim golden formal bitstream bench
 
-setup: $(READY)
+setup: $(FULL)
 
-$(READY): pyproject.toml constraints.txt
+$(PLAIN): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable ".[fpga,cluster,datasets,gpu,dsec,sim,dev]"
+	$(INSTALL) --editable .
 	touch $@
 
-demo: $(READY)
+$(FULL): $(PLAIN)
+	$(INSTALL) --editable ".[cluster,datasets,dsec,fpga,gpu,sim,dev]"
+	$(INSTALL) --no-deps $(PEERS)
+	touch $@
+
+demo: $(PLAIN)
 	$(BIN)/spikesieve run --out out/demo
 
-test: $(READY)
-	$(BIN)/pytest --numprocesses auto
+test: $(FULL)
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-lint: $(READY)
+lint: $(FULL)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-sim: $(READY)
+sim: $(FULL)
 	$(BIN)/spikesieve sim $(if $(RECORDING),"$$RECORDING") $(FLAGS)
 
-golden: $(READY)
+golden: $(FULL)
 	$(BIN)/python tests/golden/generate.py
 
-formal: $(READY)
+formal: $(FULL)
 	$(BIN)/python -m spikesieve_sim.formal
 
-bitstream: $(READY)
+bitstream: $(FULL)
 	$(BIN)/spikesieve build --board $(BOARD) --out build/$(BOARD) $(FLAGS)
+
+bench: $(FULL)
+	$(foreach name,$(BENCHMARKS),$(BIN)/python benchmarks/$(name).py &&) true

@@ -61,7 +61,7 @@ def stripes(recordings=6, count=24, first=0):
 def stripe_data(train=12, test=6, count=24):
     names = tuple(map(str, range(CLASSES)))
     splits = stripes(train, count, first=1000), stripes(test, count)
-    return Dataset.of(*splits, name="stripes", sensor=SENSOR, class_names=names)
+    return Dataset.of(splits, name="stripes", sensor=SENSOR, class_names=names)
 
 
 def toy_filter(**fields):

@@ -1,4 +1,4 @@
-"""Steps that attacks share. Guesses rank the changes, and forward passes decide how many to make."""
+"""Steps that attacks share. Guesses rank the changes, and forward passes decide how many."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Projected gradient descent on events: keep a running gradient, and spend the budget on it anew."""
+"""Projected gradient descent on events: each step spends the budget anew on a running gradient."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

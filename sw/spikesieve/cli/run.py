@@ -51,12 +51,14 @@ def command(
     given = None if model is None else open_model(model)
     dataset = open_data(data, model=given, sensor=grid.common.size)
     usual = 30 if dataset.emulated else 100
+    if epochs is None and dataset.emulated and dataset.name == "digits":
+        epochs = 3  # they are easy, and the demo should be short
     results = Job(
         data=replace(dataset, test=dataset.test.limit(usual if limit is None else limit)),
         model=given,
-        configs=grid.configs(dataset.sensor, given.filter if given else None),
+        grids=grid.grids(dataset.sensor, given.filter if given else None),
         plan=attack.plan(out),
-        recipe=Recipe(epochs=epochs or (3 if data is None else None), seed=attack.seed),
+        recipe=Recipe(epochs=epochs, seed=attack.seed),
         defences=defences,
         gateware=SimulatedGateware(),
         out=out,

@@ -38,9 +38,9 @@ def command(
 
     victim = open_model(model)
     dataset = open_data(data, model=victim, limit=limit, sensor=grid.common.size)
-    configs, cost = grid.configs(dataset.sensor, victim.filter), SimulatedGateware().block_rams
+    grids, cost = grid.grids(dataset.sensor, victim.filter), SimulatedGateware().block_rams
     study = Study(dataset.test, attack.plan(out), name=dataset.name, emulated=dataset.emulated)
-    best = choose_filters(study, victim, dataset, configs, cost)
+    best = choose_filters(study, victim, dataset, grids, cost)
     assess(study, victim, [Setting(*pair) for pair in best.items()])
     results, report = study.results, out / "report.html"
     publish(results, out)

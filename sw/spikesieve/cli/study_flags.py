@@ -14,6 +14,7 @@ from spikesieve.filter.config import FilterConfig
 
 if TYPE_CHECKING:
     from spikesieve.study.harness import Plan
+    from spikesieve.study.search import Grids
 
 
 @Parameter(name="*", group="Attack")
@@ -57,7 +58,7 @@ class GridFlags:
     window: str | None = None
     """Default 1ms,2ms,5ms,10ms,20ms,500ms."""
     min_support: str | None = None
-    """Default 1."""
+    """Default 1, and under B also 2 and 3."""
     refractory: str | None = None
     """Default 0us."""
     tick: str | None = None
@@ -73,9 +74,9 @@ class GridFlags:
     def common(self) -> FilterFlags:
         return FilterFlags(open_start=self.open_start, sensor=self.sensor)
 
-    def configs(self, sensor: Sensor, trained: FilterConfig | None) -> list[FilterConfig]:
+    def grids(self, sensor: Sensor, trained: FilterConfig | None) -> "Grids":
         """Fields that no flag lists keep the values that the model was `trained` behind."""
-        from spikesieve.study.search import PAPER_GRID, grid
+        from spikesieve.study.search import usual_grids
 
         counts = {"radius": self.radius, "min_support": self.min_support, "cell": self.cell}
         times = {"window_us": self.window, "refractory_us": self.refractory, "tick_us": self.tick}
@@ -84,10 +85,9 @@ class GridFlags:
             for name, text in (counts | times).items()
             if text is not None
         }
-        configs = grid(self.common.config(sensor, trained), PAPER_GRID | given)
-        if configs[0].sensor != sensor:
-            raise InputError(f"--sensor is {configs[0].sensor}, and the recordings are {sensor}")
-        return configs if given or trained is None else list(dict.fromkeys([trained, *configs]))
+        if self.common.size not in (None, sensor):
+            raise InputError(f"--sensor is {self.common.size}, and the recordings are {sensor}")
+        return usual_grids(self.common.config(sensor, trained), given, trained)
 
 
 def _listed(text: str, parse: Callable[[str], Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """Adversarial training behind the filter."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,22 +11,22 @@ from torch import Tensor
 from torch.nn import functional
 
 from spikesieve.datasets import Dataset
+from spikesieve.defences.readout import Readout
 from spikesieve.defences.sparring import Sparring
-from spikesieve.events import Sensor
+from spikesieve.events import Events, Sensor
 from spikesieve.filter.config import FilterConfig
 from spikesieve.snn.architecture import Architecture
 from spikesieve.snn.calibration import calibrate
-from spikesieve.snn.evaluation import filtered
+from spikesieve.snn.evaluation import check_fit, filtered
+from spikesieve.snn.fitting import Recipe, Training, fit
 from spikesieve.snn.layers import Dense
-from spikesieve.snn.network import Network
+from spikesieve.snn.network import Network, check_device
 from spikesieve.snn.neurons import Loihi
 from spikesieve.snn.presets import preset
-from spikesieve.snn.training import Recipe, Training, count_loss, train
 
 STEP_US = 10_000
 BUDGET_SHARE = 1 / 18  # of the median recording's events
-# Random weights answer to forged events and to nothing else, so a dense network starts with little.
-DENSE_START = 0.2
+TEMPERATURE = 40  # a clear answer takes several times this many spikes, so no one spike matters
 
 
 def guard_filter(sensor: Sensor) -> FilterConfig:
@@ -53,36 +54,63 @@ def train_adversarially(
     recipe: Recipe = Recipe(),  # noqa: B008 (frozen)
     checkpoint: Path | None = None,
     device: str = "cpu",
-) -> Training[Network]:
+) -> Training[Readout]:
+    """A `Readout` takes the place of the architecture's last layer."""
+    check_device(device)
     data = data.for_training()
     architecture = architecture or sturdy_architecture(data)
+    architecture = replace(architecture, layers=architecture.layers[:-1])
     filter = filter or guard_filter(data.sensor)
-    network = Network(architecture, filter=filter, class_names=data.class_names, seed=recipe.seed)
+    body = Network(architecture, filter=filter, class_names=data.class_names, seed=recipe.seed)
+    model = Readout(body, data.classes)
+    check_fit(model, data)
     sample = [events for events, _ in data.train.limit(2 * data.classes)]
-    calibrate(network, filtered(sample, filter))
+    sizes = _initialise(model, filtered(sample, filter), recipe.seed)
+    model.to(device)
+    weights = [weight for weight in model.body.weights if weight.requires_grad]
+    caps = [(model.weight, 1.0), *([(weights[0], 2 * sizes[0])] if architecture.dense else [])]
 
-    start = DENSE_START if architecture.dense else 1
-    weights = [weight for weight in network.weights if weight.requires_grad]
-    with torch.no_grad():
-        cap = weights[0].square().mean().sqrt().item() if architecture.dense else math.inf
-        for weight in weights:
-            weight *= start
-    budget = round(BUDGET_SHARE * np.median([len(events) for events in sample]))
-    epochs = recipe.epochs or math.ceil(
-        (60 if architecture.dense else 30) / len(data.train) ** 0.22
-    )
-    return train(
+    def loss(recordings: Sequence[Events], labels: Tensor) -> tuple[Tensor, Tensor]:
+        scores = model(recordings)
+        return functional.cross_entropy(scores / TEMPERATURE, labels), scores
+
+    effort, batch = (60, 32) if architecture.dense else (30, 8)
+    training = fit(
         data,
-        network,
-        recipe=replace(recipe, epochs=epochs, rate=recipe.rate / start),
-        loss=_loss,
-        perturb=Sparring(budget=budget, cap=cap),
+        model,
+        epochs=recipe.epochs or math.ceil(effort / len(data.train) ** 0.22),
+        batch=recipe.batch or batch,
+        rates=[
+            (model.weight, 0.3 * recipe.rate),
+            *(
+                (weight, 1.5 * recipe.rate * size)
+                for weight, size in zip(weights, sizes, strict=True)
+            ),
+        ],
+        loss=loss,
+        recipe=recipe,
+        perturb=Sparring(
+            budget=round(BUDGET_SHARE * np.median([len(events) for events in sample])),
+            temperature=TEMPERATURE,
+            caps=caps,
+        ),
         checkpoint=checkpoint,
-        device=device,
     )
+    model.cpu()
+    return training
 
 
-def _loss(counts: Tensor, labels: Tensor, steps: int) -> Tensor:
-    """Cross-entropy widens the narrowest margins, and the count error keeps all outputs firing."""
-    margins = functional.cross_entropy(counts / (0.5 * steps**0.5), labels)
-    return margins + 0.7 * count_loss(counts, labels, steps)
+@torch.no_grad()
+def _initialise(model: Readout, sample: Sequence[Events], seed: int) -> list[float]:
+    """Returns the usual size of a weight in each trained layer of the body."""
+    body = model.body
+    model.weight.uniform_(-0.3, 0.3, generator=torch.Generator().manual_seed(seed))
+    weights = [weight for weight in body.weights if weight.requires_grad]
+    if not body.architecture.dense:
+        calibrate(body, sample)
+        return [weight.square().mean().sqrt().item() for weight in weights]
+    # Random weights answer to forged events and to nothing else, so there is little of them.
+    per_step = max(sum(map(len, sample)) / len(sample) / body.architecture.steps, 1)
+    size = 3 * body.architecture.neuron.pool_weight / per_step
+    weights[0] *= 0.2 * size / weights[0].std()
+    return [size, *(weight.std().item() for weight in weights[1:])]

@@ -5,17 +5,18 @@ than a real attacker's first step, and quick enough for every recording of every
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import nn
 
 from spikesieve.attacks.base import Goal
 from spikesieve.chunks import join
 from spikesieve.events import EVENT, Events, Sensor, in_time_order, make_events
-from spikesieve.snn.classifier import Saliency
-from spikesieve.snn.network import Network
+from spikesieve.snn.classifier import Classifier, Saliency
 from spikesieve.snn.threads import in_shares
 
 RAMP = 0.3  # the share of the training over which the budget grows from nothing
@@ -24,20 +25,27 @@ RAMP = 0.3  # the share of the training over which the budget grows from nothing
 @dataclass(frozen=True, kw_only=True)
 class Sparring:
     budget: int
-    cap: float
-    """The first layer's weights are held within ± this, so that no one event weighs much."""
+    temperature: float
+    """Each recording's rival is drawn from a softmax of the wrong classes' scores over this."""
+    caps: Sequence[tuple[nn.Parameter, float]]
+    """Weights that are held within ± a bound, so that no one event or spike weighs much."""
 
     def __call__(
-        self, network: Network, recordings: list[Events], labels: NDArray[np.int64], progress: float
+        self,
+        network: Classifier,
+        recordings: list[Events],
+        labels: NDArray[np.int64],
+        progress: float,
     ) -> list[Events]:
         with torch.no_grad():
-            network.weights[0].clamp_(-self.cap, self.cap)
+            for weight, cap in self.caps:
+                weight.clamp_(-cap, cap)
         budget = round(self.budget * min(progress / RAMP, 1))
         if not budget:
             return recordings
         scores = torch.from_numpy(network.scores(recordings))
         scores[torch.arange(len(labels)), torch.from_numpy(labels)] = -math.inf
-        rivals = torch.multinomial((scores / 2).softmax(1), 1).ravel().tolist()
+        rivals = torch.multinomial((scores / self.temperature).softmax(1), 1).ravel().tolist()
         seed = int(torch.randint(2**62, ()))
 
         def attack(n: int) -> Events:
@@ -66,7 +74,8 @@ def strike(
 
     budget = min(budget, len(gains))
     least = np.partition(gains, -budget)[-budget]
-    chosen = np.flatnonzero(gains >= least if least > 0 else gains > 0)[:budget]
+    chosen = np.flatnonzero(gains >= least if least > 0 else gains > 0)
+    chosen = np.sort(chosen[np.argsort(-gains[chosen], kind="stable")[:budget]])
     new, gone = np.split(chosen, [np.searchsorted(chosen, len(values))])
     step, p, y, x = np.unravel_index(new, shape)
     x, y = (

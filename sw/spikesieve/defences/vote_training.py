@@ -60,8 +60,7 @@ def train_voter(
     return fit(
         data,
         voter,
-        epochs=recipe.epochs
-        or min(math.ceil(30_000 / len(data.train)) + math.ceil(len(data.train) / 4000), 100),
+        epochs=recipe.epochs or math.ceil(400 / len(data.train) ** 0.38),
         batch=recipe.batch or (96 if len(data.train) > 10_000 else 32),
         rates=[*first, *((weight, recipe.rate / 20) for weight in voter.layers.parameters())],
         loss=partial(_loss, voter),

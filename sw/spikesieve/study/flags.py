@@ -66,4 +66,4 @@ def weaknesses(evaluations: Sequence[Evaluation], budgets: Sequence[int]) -> Ite
                     budget for budget in budgets if e.accuracy(budget) > blind.accuracy(budget)
                 ]
                 if weaker:
-                    yield f"C is weaker than B at a budget of {weaker[0]}, though its attacker knows more"
+                    yield f"C is weaker than B at a budget of {weaker[0]}, though it knows more"

@@ -93,11 +93,9 @@ class Study:
     def campaign(self, model: Classifier, attacks: Choice) -> Campaign:
         """Those of the attacks that can run on this model. What is amiss with it gets a flag."""
         plan, samples = self.plan, list(self.split[:PROBED_RECORDINGS])
-        highest = max(self.split.labels.max(), plan.target or 0)
-        if highest >= model.classes or (plan.target or 0) < 0:
-            raise InputError(
-                f"the model's classes are 0 to {model.classes - 1}; there is no {highest or plan.target}"
-            )
+        for label in (self.split.labels.max(), plan.target or 0):
+            if not 0 <= label < model.classes:
+                raise InputError(f"the classes are 0 to {model.classes - 1}; there is no {label}")
         chosen, fault = choose(attacks, model), None
         if chosen.keys() & GRADIENT_ATTACKS.keys() and (
             fault := flags.gradient_fault(model, samples)

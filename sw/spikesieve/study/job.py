@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
@@ -23,7 +24,7 @@ from spikesieve.study.harness import Plan, Study
 from spikesieve.study.report import publish
 from spikesieve.study.results import Recommendation, Replay, Results
 from spikesieve.study.robustness import assess
-from spikesieve.study.search import choose_filters
+from spikesieve.study.search import Grids, choose_filters
 from spikesieve.study.trainers import model_path, trained
 from spikesieve.study.trial import Outcome, Setting
 
@@ -45,7 +46,7 @@ class Job:
     data: Dataset
     model: Classifier | None
     """None to train one."""
-    configs: Sequence[FilterConfig]
+    grids: Grids
     """The filter settings to choose from."""
     plan: Plan
     recipe: Recipe
@@ -56,7 +57,7 @@ class Job:
 
     def run(self) -> Results:
         data, out = self.data, self.out
-        for config in self.configs:
+        for config in chain(*self.grids.values()):
             if self.gateware.block_rams(config) is None:
                 raise InputError(f"the gateware has no such setting: {config}")
         study = Study(data.test, self.plan, name=data.name, emulated=data.emulated)
@@ -72,8 +73,8 @@ class Job:
                 successes[setting.threat][n] = outcome.example
 
         model = self.model or trained("none", data, self.recipe, out)
-        note(f"Choosing among {len(self.configs)} filter settings")
-        best = choose_filters(study, model, data, self.configs, self.gateware.block_rams)
+        note("Choosing the filter's setting")
+        best = choose_filters(study, model, data, self.grids, self.gateware.block_rams)
         settings = [Setting("A"), *(Setting(*pair) for pair in best.items())]
         note(f"Attacking {len(study.split)} recordings of {data} under A, B and C")
         assess(study, model, settings, witnesses=[witness, keep_successes])
@@ -116,7 +117,7 @@ class Job:
         )
 
     def _recommend(self, results: Results) -> Recommendation:
-        """The most accurate under C. Among equals, the later rung, so a proof beats a measurement."""
+        """The most accurate under C. Among equals the later rung: a proof beats a measurement."""
         rungs = [e for e in results.evaluations if e.threat == "C"]
         best = max(reversed(rungs), key=lambda e: (e.accuracy(results.budget), e.accuracy()))
         assert isinstance(best.filter, FilterConfig)

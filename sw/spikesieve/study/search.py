@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 from spikesieve.datasets import Dataset, Split
 from spikesieve.errors import InputError
 from spikesieve.filter.config import FilterConfig
 from spikesieve.snn.classifier import Classifier
-from spikesieve.study.ensemble import Choice
 from spikesieve.study.harness import Study, check_accuracy
 from spikesieve.study.results import Candidate, Evaluation, Search, finite
 from spikesieve.study.sweep import sweep
@@ -20,9 +19,14 @@ PAPER_GRID: dict[str, Sequence[Any]] = {
     "radius": (1, 2, 3, 4),
     "window_us": (1000, 2000, 5000, 10_000, 20_000, 500_000),
 }
+# Forged events crowd around the best pixels and support each other by chance, so one neighbour is
+# too little to ask. Under B the settings share their examples, so more of them cost little.
+BLIND_GRID: dict[str, Sequence[Any]] = {"min_support": (1, 2, 3)}
 MAX_SETTINGS = 10_000
 MOST_RECORDINGS = 1000
 EFFORT = 0.5  # enough to rank settings; the winner then faces the ensemble at full effort
+
+Grids: TypeAlias = Mapping[Threat, Sequence[FilterConfig]]
 
 
 def grid(base: FilterConfig, values: Mapping[str, Sequence[Any]]) -> list[FilterConfig]:
@@ -43,40 +47,50 @@ def grid(base: FilterConfig, values: Mapping[str, Sequence[Any]]) -> list[Filter
     return list(dict.fromkeys(configs))
 
 
+def usual_grids(
+    base: FilterConfig, given: Mapping[str, Sequence[Any]], trained: FilterConfig | None
+) -> Grids:
+    """The paper's grid, but for the `given` fields. If none is, a `trained` filter competes too."""
+    own = [trained] if trained and not given else []
+    single = all(len(given.get(name, ())) == 1 for name in PAPER_GRID)
+    extras: dict[Threat, Mapping[str, Sequence[Any]]] = {"B": {} if single else BLIND_GRID, "C": {}}
+    return {
+        threat: list(dict.fromkeys([*own, *grid(base, {**extra, **PAPER_GRID, **given})]))
+        for threat, extra in extras.items()
+    }
+
+
 def choose_filters(
     study: Study,
     model: Classifier,
     data: Dataset,
-    configs: Sequence[FilterConfig],
+    grids: Grids,
     block_rams: Callable[[FilterConfig], int | None],
 ) -> dict[Threat, FilterConfig]:
-    """The best setting for B and for C. The search uses as many recordings as the test, but others."""
-    if len(configs) == 1 and not data.validation:
-        return {"B": configs[0], "C": configs[0]}
+    """The best setting of each grid, on up to as many validation recordings as test ones."""
     if not data.validation:
+        if all(len(configs) == 1 for configs in grids.values()):
+            return {threat: configs[0] for threat, configs in grids.items()}
         raise InputError(
             f"{data} has no training recordings to choose the filter on, and the test recordings "
             "must not choose it: add a Train folder, or give one --radius and one --window"
         )
     validation = data.validation.limit(min(len(study.split), MOST_RECORDINGS))
-    found = search(study, model, validation, configs, block_rams=block_rams)
+    found = search(study, model, validation, grids, block_rams)
     study.add(search=found)
-    return {threat: found.best(threat).filter for threat in found.grid}
+    return {threat: found.best(threat).filter for threat in grids}
 
 
 def search(
     study: Study,
     model: Classifier,
     validation: Split,
-    configs: Sequence[FilterConfig],
-    *,
-    threats: Sequence[Threat] = ("B", "C"),
-    attacks: Choice = "minimal",
-    block_rams: Callable[[FilterConfig], int | None] = lambda config: None,
+    grids: Grids,
+    block_rams: Callable[[FilterConfig], int | None],
 ) -> Search:
     """Rank by accuracy at the study's budget, then by median changes, then by clean accuracy."""
     check_accuracy(model, validation)
-    budget, campaign = study.results.budget, study.campaign(model, attacks)
+    budget, campaign = study.results.budget, study.campaign(model, "minimal")
     campaign = replace(
         campaign,
         budgets=(budget,),
@@ -84,10 +98,11 @@ def search(
         effort=EFFORT * campaign.effort,
         keep_examples=False,
     )
-    settings = [Setting(threat, config) for threat in threats for config in configs]
-    rows = dict(sweep(model, validation, settings, campaign, study.plan.workers, title="Searching"))
-    candidates: dict[Threat, list[Candidate]] = {threat: [] for threat in threats}
-    for k, (threat, config) in enumerate(product(threats, configs)):
+    pairs = [(threat, config) for threat, configs in grids.items() for config in configs]
+    settings, workers = [Setting(*pair) for pair in pairs], study.plan.workers
+    rows = dict(sweep(model, validation, settings, campaign, workers, title="Searching"))
+    candidates: dict[Threat, list[Candidate]] = {threat: [] for threat in grids}
+    for k, (threat, config) in enumerate(pairs):
         changes = {"all": [outcomes[k].fewest for outcomes in rows.values()]}
         found = Evaluation(defence="filter", threat=threat, filter=config, changes=changes)
         candidates[threat].append(

@@ -4,11 +4,9 @@ from pathlib import Path
 
 from spikesieve.datasets import Dataset
 from spikesieve.defences.adversarial import train_adversarially
-from spikesieve.defences.storage import save_model
+from spikesieve.defences.storage import Model, save_model
 from spikesieve.defences.vote_training import train_voter
-from spikesieve.defences.voter import Voter
 from spikesieve.progress import note
-from spikesieve.snn.network import Network
 from spikesieve.snn.training import Recipe, train
 from spikesieve.study.results import Defence
 
@@ -18,7 +16,7 @@ def model_path(defence: Defence, out: Path) -> Path:
     return out / "models" / f"{name}.safetensors"
 
 
-def trained(defence: Defence, data: Dataset, recipe: Recipe, out: Path) -> Network | Voter:
+def trained(defence: Defence, data: Dataset, recipe: Recipe, out: Path) -> Model:
     title, trainer = {
         "none": ("a network", train),
         "adversarial": ("a network against attacks", train_adversarially),

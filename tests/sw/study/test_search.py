@@ -5,12 +5,13 @@ import pytest
 from spikesieve.errors import InputError
 from spikesieve.study.harness import Plan, Study
 from spikesieve.study.results import Candidate, Search
-from spikesieve.study.search import PAPER_GRID, choose_filters, grid
+from spikesieve.study.search import PAPER_GRID, choose_filters, grid, usual_grids
 from spikesieve.study.sweep import Workers
 from toys import Stripes, stripe_data, toy_filter
 
 DATA = stripe_data(train=30, test=3, count=60)
 KEEPS_MOST, KEEPS_NONE = toy_filter(radius=3, window_us=20_000), toy_filter(window_us=0)
+BOTH = dict.fromkeys("BC", (KEEPS_NONE, KEEPS_MOST))
 
 
 def study():
@@ -28,9 +29,7 @@ def test_the_grid_skips_only_impossible_supports():
 
 def test_the_setting_that_survives_is_chosen_on_the_validation_recordings():
     found, blindfolded = study(), replace(DATA, test=None)
-    best = choose_filters(
-        found, Stripes(), blindfolded, [KEEPS_NONE, KEEPS_MOST], lambda c: c.radius
-    )
+    best = choose_filters(found, Stripes(), blindfolded, BOTH, lambda c: c.radius)
     assert best == {"B": KEEPS_MOST, "C": KEEPS_MOST}
     rows = [(c.clean_accuracy, c.accuracy, c.block_rams) for c in found.results.search.grid["C"]]
     assert rows == [(1 / 3, 0, 1), (1, 1, 3)]
@@ -51,5 +50,17 @@ def test_accuracy_decides_then_median_changes_then_clean_accuracy():
 def test_no_validation_split_is_invented():
     unsplit = replace(DATA, train=DATA.train[:0], validation=DATA.train[:0])
     with pytest.raises(InputError, match="no training recordings"):
-        choose_filters(study(), Stripes(), unsplit, [KEEPS_NONE, KEEPS_MOST], lambda c: 1)
-    assert choose_filters(study(), Stripes(), unsplit, [KEEPS_MOST], lambda c: 1)["C"] == KEEPS_MOST
+        choose_filters(study(), Stripes(), unsplit, BOTH, lambda c: 1)
+    assert (
+        choose_filters(study(), Stripes(), unsplit, {"C": [KEEPS_MOST]}, lambda c: 1)["C"]
+        == KEEPS_MOST
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "sizes"),
+    [({}, [73, 25]), ({"min_support": [2]}, [24, 24]), ({"radius": [2], "window_us": [9]}, [1, 1])],
+)
+def test_the_usual_grid_is_the_papers_with_more_support_under_b(given, sizes):
+    grids = usual_grids(toy_filter(), given, trained=toy_filter(window_us=7))
+    assert [len(grids[threat]) for threat in "BC"] == sizes

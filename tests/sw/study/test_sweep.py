@@ -1,5 +1,6 @@
 import os
 import signal
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -77,11 +78,10 @@ def test_a_stored_trial_serves_nothing_else(change, tmp_path, trials_run):
 def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(serial, tmp_path):
     class Fatal(Stripes):
         def near(self, events):
-            try:
+            with suppress(FileExistsError):
                 (tmp_path / "killed").touch(exist_ok=False)
-            except FileExistsError:
-                return Stripes.near(self, events)
-            os.kill(os.getpid(), signal.SIGKILL)
+                os.kill(os.getpid(), signal.SIGKILL)
+            return Stripes.near(self, events)
 
     options = {
         "host": "127.0.0.1",

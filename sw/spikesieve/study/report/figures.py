@@ -1,5 +1,7 @@
 """The figures of a robustness report."""
 
+from typing import Any
+
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -9,6 +11,9 @@ from spikesieve.filter.config import duration_text
 from spikesieve.study.report.page import COLOURS, count, drawing, svg
 from spikesieve.study.report.verdict import title
 from spikesieve.study.results import Candidate, Panel, Results, Search, Showcase, wilson
+from spikesieve.study.trial import Threat
+
+MOST_MAPS = 3  # for each threat model
 
 
 def accuracy_curves(results: Results) -> Markup:
@@ -30,8 +35,8 @@ def accuracy_curves(results: Results) -> Markup:
             if e.defence == "vote" and results.certificate:
                 curve = results.certificate.curve
                 axes.step(
-                    curve,
-                    curve.values(),
+                    list(curve),
+                    list(curve.values()),
                     "--",
                     where="post",
                     color=colour,
@@ -52,44 +57,46 @@ def accuracy_curves(results: Results) -> Markup:
 
 
 def heat_maps(search: Search, results: Results) -> Markup:
-    """Radius against window. Where the grid has more fields, each square shows its best setting."""
-    everything = [c for candidates in search.grid.values() for c in candidates]
-    radii = sorted({c.filter.radius for c in everything})
-    windows = sorted({c.filter.window_us for c in everything})
-    with drawing(9, 1.2 + 0.45 * len(radii)) as figure:
-        row = figure.subplots(1, len(search.grid), squeeze=False)[0]
-        for axes, (threat, candidates) in zip(row, search.grid.items(), strict=True):
-            squares: dict[tuple[int, int], Candidate] = {
-                (radii.index(c.filter.radius), windows.index(c.filter.window_us)): c
-                for c in sorted(reversed(candidates), key=lambda c: c.merit)
-            }
-            shares = np.full((len(radii), len(windows)), np.nan)
-            for (y, x), c in squares.items():
-                shares[y, x], best = c.accuracy, c is search.best(threat)
-                median = (
-                    ""
-                    if c.median_changes is None or threat == "B"
-                    else f"\n({count(c.median_changes)})"
-                )
-                axes.text(
-                    x,
-                    y,
-                    f"{c.accuracy:.0%}{median}",
-                    ha="center",
-                    va="center",
-                    color="white" if c.accuracy > 0.6 else "black",
-                    weight="bold" if best else None,
-                    bbox={"fill": False, "edgecolor": COLOURS[1], "linewidth": 2} if best else None,
-                )
-            axes.pcolormesh(
-                range(len(windows)), range(len(radii)), shares, cmap="Blues", vmin=0, vmax=1
+    """Radius against window, for the best few combinations of the other fields."""
+    maps: list[tuple[Threat, str, list[Candidate]]] = []
+    for threat, candidates in search.grid.items():
+        groups: dict[str, list[Candidate]] = {}
+        for candidate in candidates:
+            groups.setdefault(", ".join(str(candidate.filter).split(", ")[2:]), []).append(
+                candidate
             )
-            axes.set_xticks(range(len(windows)), map(duration_text, windows))
-            axes.set_yticks(range(len(radii)), map(str, radii))
-            axes.set(
-                xlabel="Window", ylabel="Radius", title=f"Threat model {threat}{_mark(results)}"
-            )
+        best = sorted(groups, key=lambda name: max(c.merit for c in groups[name]))[-MOST_MAPS:]
+        maps += [(threat, name, group) for name, group in groups.items() if name in best]
+    rows = -(-len(maps) // 2)
+    with drawing(9, 2.6 * rows) as figure:
+        for place, (threat, name, group) in enumerate(maps, 1):
+            axes = figure.add_subplot(rows, 2, place)
+            _heat_map(axes, group, search.best(threat), medians=threat == "C")
+            axes.set_title(", ".join(filter(None, [f"Under {threat}", name])) + _mark(results))
         return svg(figure)
+
+
+def _heat_map(axes: Axes, group: list[Candidate], best: Candidate, *, medians: bool) -> None:
+    radii = sorted({c.filter.radius for c in group})
+    windows = sorted({c.filter.window_us for c in group})
+    shares = np.full((len(radii), len(windows)), np.nan)
+    frame = {"weight": "bold", "bbox": {"fill": False, "edgecolor": COLOURS[1], "linewidth": 2}}
+    for c in group:
+        y, x = radii.index(c.filter.radius), windows.index(c.filter.window_us)
+        shares[y, x] = c.accuracy
+        median = (
+            f"\n({count(c.median_changes)})" if medians and c.median_changes is not None else ""
+        )
+        style: dict[str, Any] = frame if c is best else {}
+        colour = "white" if c.accuracy > 0.6 else "black"
+        axes.text(
+            x, y, f"{c.accuracy:.0%}{median}", ha="center", va="center", color=colour, **style
+        )
+    edges = (np.arange(len(values) + 1) - 0.5 for values in (windows, radii))
+    axes.pcolormesh(*edges, shares, cmap="Blues", vmin=0, vmax=1)
+    axes.set_xticks(range(len(windows)), map(duration_text, windows))
+    axes.set_yticks(range(len(radii)), map(str, radii))
+    axes.set(xlabel="Window", ylabel="Radius")
 
 
 def noise_curves(results: Results) -> Markup:

@@ -33,7 +33,7 @@ def findings(results: Results) -> Iterator[str]:
         elif e.defence == "filter":
             yield f"Against one who knows the filter, it goes {fall}, and {median}."
         elif e.defence == "adversarial":
-            yield f"With adversarial training behind the filter, it goes {fall} against one who knows both."
+            yield f"With adversarial training too, it goes {fall} against one who knows both."
         else:
             proof = results.certificate and percent(results.certificate.accuracy(budget))
             yield (

@@ -1,0 +1,61 @@
+"""A spiking network whose output neurons integrate, and never fire."""
+
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from spikesieve.edits import Edits
+from spikesieve.events import Events
+from spikesieve.snn.classifier import Classifier, Saliency, Scores
+from spikesieve.snn.network import Network
+from spikesieve.snn.surrogate import Surrogate
+
+LEVELS = 128  # of a weight, on each side of zero
+
+
+class Readout(nn.Module, Classifier):
+    """The scores are weighted sums of the spike counts of the `body`'s last layer.
+
+    An output neuron that fires rounds its evidence to a few spikes, and an attacker who verifies
+    each change tips those roundings one by one. Here they average out over the whole layer.
+    """
+
+    def __init__(self, body: Network, classes: int) -> None:
+        super().__init__()
+        self.body, self.classes = body, classes
+        self.sensor, self.filter, self.class_names = body.sensor, body.filter, body.class_names
+        self.step_us, self.duration_us, self.probes = body.step_us, body.duration_us, body.probes
+        self.weight = nn.Parameter(torch.zeros(body.classes, classes))
+
+    def forward(self, recordings: Sequence[Events]) -> Tensor:
+        return self.body(recordings) @ self.weight
+
+    def scores(self, recordings: Sequence[Events]) -> Scores:
+        return _weigh(self.body.scores(recordings), self._rounded())
+
+    def saliency(
+        self, events: Events, weights: Scores, surrogate: Surrogate | None = None
+    ) -> Saliency:
+        return self.body.saliency(events, (self._rounded() @ weights).astype(np.float32), surrogate)
+
+    def near(self, events: Events) -> Callable[[Edits], Scores]:
+        counts, weight = self.body.near(events), self._rounded()
+        return lambda edits: _weigh(counts(edits), weight)
+
+    def fingerprint(self) -> str:
+        return sha256(self.body.fingerprint().encode() + self._rounded().tobytes()).hexdigest()
+
+    def _rounded(self) -> NDArray[np.float64]:
+        """Sums of such weights are exact, whatever their order."""
+        return np.rint(self.weight.numpy(force=True) * LEVELS).astype(np.float64) / LEVELS
+
+    def __str__(self) -> str:
+        return f"{self.body}, summed by {self.classes} outputs"
+
+
+def _weigh(counts: Scores, weight: NDArray[np.float64]) -> Scores:
+    return (counts @ weight).astype(np.float32)
