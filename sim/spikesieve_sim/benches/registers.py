@@ -2,14 +2,13 @@
 
 import random
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import cocotb
 from cocotbext.axi import AxiResp
 
 from spikesieve.errors import InputError
-from spikesieve.filter.config import FilterConfig
 from spikesieve_hw.core import CoreParameters
 from spikesieve_hw.interfaces.registers import OFFSETS, REGISTERS, constants
 from spikesieve_sim import icarus
@@ -47,8 +46,8 @@ async def takes_the_settings_that_the_software_takes(dut: Any) -> None:
         value = random.choice(edges) + random.choice((0, 0, 0, 1, 1 << random.randrange(32)))
         valid = False
         with suppress(InputError):
-            changed = FilterConfig(**asdict(config) | {name: value})
-            config = CoreParameters(changed, limits=limits).config
+            change: dict[str, Any] = {name: value}
+            config = CoreParameters(replace(config, **change), limits=limits).config
             valid = True
         assert await rig.write(name, value) == valid, f"{name} = {value} with {config}"
         assert await rig.read(name) == getattr(config, name)
