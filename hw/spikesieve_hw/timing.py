@@ -79,12 +79,12 @@ def measure(
     seeds: int = 1,
 ) -> Timing:
     """Place and route a component that holds a core with these parameters: the median placement."""
+    design = toolchain.netlist(Harness(component), name="top")
     limit = part.limit_mhz(parameters, speed_grade)
     device = _device(part, speed_grade)
     tool = f"nextpnr-{part.family}"
-    toolchain.find(tool)
+    toolchain.find(tool)  # before synthesis, which can take minutes
     note(f"Synthesising for {part.name}")
-    design = toolchain.netlist(Harness(component), name="top")
     netlist = toolchain.yosys(design, f"{SYNTHESIS[part.family]} -top top; write_json result")
 
     def place(seed: int) -> Timing:
@@ -119,7 +119,9 @@ def read_report(path: Path) -> Timing:
     mhz = round(figures["achieved"], 1)
     paths = (p["path"] for p in report["critical_paths"] if clock in p["from"] and clock in p["to"])
     steps: list[dict[str, Any]] = next(paths, [])
-    nets = (f"{s['net']} ({s['delay']:.2f} ns)" for s in steps if s["type"] == "routing")
+    nets = (
+        f"{s['net']} ({s['delay']:.2f} ns)" for s in steps if s["type"] == "routing" and s["delay"]
+    )
     return Timing(fmax_mhz=mhz, routed_mhz=mhz, critical_path="\n".join(nets), **counts)
 
 

@@ -22,7 +22,11 @@ from spikesieve_hw import toolchain
 from spikesieve_hw.core import Core, CoreParameters
 from spikesieve_hw.core.core import VERDICT, beat_layout
 
-SCRIPT = "proc; flatten; opt -fast; wreduce; opt_clean -purge; write_cxxrtl -g0 result"
+# The core wipes its own map, and a compiler would choke on a large one's initial contents.
+SCRIPT = (
+    "delete t:$meminit_v2; proc; flatten; opt -fast; wreduce; opt_clean -purge; "
+    "write_cxxrtl -g0 result"
+)
 FLAGS = ("-std=c++14", "-O1", "-shared", "-fPIC", "-fvisibility-inlines-hidden", "-DCXXRTL_NDEBUG")
 
 #: Beats per call into the library, between which Ctrl-C is heard.

@@ -140,15 +140,16 @@ def _random_gap(parameters: CoreParameters, settings: Settings | None, rng: rand
         return 0
     if kind < 0.80:
         return rng.randint(0, setting.window_us // (4 * setting.min_support) + tick)
-    if kind < 0.80 + 0.16 / setting.min_support:
+    if kind < 0.80 + 0.14 / setting.min_support:
         return (rng.choice((setting.window_us, setting.refractory_us)) // tick + beside) * tick
-    if kind < 0.96:
+    if kind < 0.94:
         return 0
+    if kind < 0.96:
+        return beside - parameters.late_us
     return rng.choice(
         (
             -rng.randint(1, parameters.late_us // 2),
             -rng.randint(1, tick + 3),
-            -parameters.late_us + beside,
             parameters.late_us + beside,
             (parameters.epoch_ticks * rng.randint(1, 12) + beside) * tick,
             (1 << rng.randrange(parameters.time_width)) + beside,

@@ -80,11 +80,14 @@ class Banks(Component):
                     "AB"[half], address, writes[page], p.stamp[bits], pages[page][bits]
                 )
 
+            p.add(page=p.word[offset_bits:])
+            p.skip_to(p.stage + 2)
+            p.add(old=pages[0])
             if self.layout.paged:
-                p.add(page=p.word[offset_bits:])
-                p.skip_to(p.stage + 3)
+                p.step()
                 p.step(old=_choose(p.registers("page", pages), p.page))
-            m.d.comb += port.old.eq(p.old if self.layout.paged else pages[0])
+            p.skip_to(self.layout.read_clocks)
+            m.d.comb += port.old.eq(p.old)
         for name, pins in blocks.items():
             m.submodules[name] = Instance("DP16KD", **pins)
 

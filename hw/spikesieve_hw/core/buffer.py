@@ -1,6 +1,6 @@
 """Where a beat's tag waits for its verdict, and both wait for the consumer."""
 
-from amaranth.hdl import Cat, Module, ShapeLike, Signal, Value
+from amaranth.hdl import Cat, Module, Mux, ShapeLike, Signal, Value
 from amaranth.lib import stream
 from amaranth.lib.data import StructLayout
 from amaranth.lib.memory import Memory
@@ -57,9 +57,18 @@ class Buffer(Component):
         verdict = stored("verdicts", self.verdict.as_value(), middle)
         m.d.comb += self.o.payload.eq(Cat(verdict, stored("tags", tag, head) if len(tag) else tag))
 
+        # Comparing `tail` with `middle` would be too slow to follow the consumer's `ready`.
+        waiting = Signal(range(DEPTH))
+        filled = Signal()
+        fetched = vacant & filled
+        with m.If(self.judged != fetched):
+            m.d.sync += [
+                waiting.eq(waiting + Mux(self.judged, 1, -1)),
+                filled.eq(self.judged | waiting[1:].any()),
+            ]
+        with m.If(fetched):
+            m.d.sync += tail.eq(tail + 1)
         with m.If(vacant):
-            m.d.sync += self.o.valid.eq(tail != middle)
-            with m.If(tail != middle):
-                m.d.sync += tail.eq(tail + 1)
+            m.d.sync += self.o.valid.eq(filled)
         m.d.sync += self.room.eq(~(head - tail)[exact_log2(HEADROOM) : len(head)].all())
         return m

@@ -66,5 +66,8 @@ class MapLayout:
 
     @property
     def read_clocks(self) -> int:
-        """The block and its output register; if paged, also the way there, back, and the choice."""
-        return 5 if self.paged else 2
+        """The block and its output register; if paged, also the way there, back, and the choice.
+
+        With many banks, the way back takes a clock even if they are not paged.
+        """
+        return 5 if self.paged else 2 + (self.ram.placed and self.banks > 36)

@@ -14,6 +14,7 @@ from spikesieve_hw.core.layout import MapLayout
 from spikesieve_hw.core.ram import INFERRED, Ram
 
 MAX_RADIUS = 4
+MAX_CELLS = 2048 * 2048
 
 #: Stamps are made wide enough to leave each sweep at least this much of the sensor's time.
 SWEEP_US = 2048
@@ -51,6 +52,11 @@ class CoreParameters:
         if reach.radius > MAX_RADIUS:
             raise InputError(
                 f"the gateware takes a radius of 1 to {MAX_RADIUS}, not {reach.radius}"
+            )
+        if config.columns * config.rows > MAX_CELLS:
+            raise InputError(
+                f"the gateware takes a map of up to {MAX_CELLS:,} cells, not "
+                f"{config.columns}×{config.rows}: give a larger --cell"
             )
         for name, most in reach._asdict().items():
             if getattr(config, name) > most:

@@ -18,8 +18,8 @@ from spikesieve_sim.script import PROGRESS, TAG_BITS, Beat, Job, Reset, expected
 def willing(stalls: float) -> Iterator[bool]:
     """One side's handshake signal. It stalls in spells, some long enough to fill any buffer."""
     while True:
-        chance = random.choice((1 - stalls, 1 - stalls, 1, 1, 0 if stalls else 1))
-        for _ in range(random.randint(1, 150 if chance else 50)):
+        (chance,) = random.choices((1, 1 - stalls, 0), weights=(1, 1, stalls))
+        for _ in range(random.randint(1, 150)):
             yield random.random() < chance
 
 

@@ -21,7 +21,7 @@ BUILDS = {
         FilterConfig(width=5, height=4, window_us=3), time_bits=6, stamp_bits=4, late_us=5
     ),
     "adjustable": CoreParameters(
-        FilterConfig(width=13, height=5, window_us=2, tick_us=2, cell=2, open_start=True),
+        FilterConfig(width=13, height=3, window_us=2, tick_us=2, cell=2, open_start=True),
         limits=Limits(window_us=6, radius=1, refractory_us=6),
         time_bits=6,
         stamp_bits=4,

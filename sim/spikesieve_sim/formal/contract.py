@@ -49,14 +49,14 @@ class Map:
         x, y = (value[exact_log2(config.cell) :] for value in (beat.x, beat.y))
         cells = product(range(config.columns), range(config.rows))
         self.ages = {cell: Signal(range(old + 1), name="age", init=old) for cell in cells}
-        support = refractory = Const(0)
+        self.supports: dict[tuple[int, int], Value] = {}
+        self.refractory = support = Const(0)
         for (column, row), age in self.ages.items():
             aged = at_most(age + beat.elapsed, old)
             own = (x == column) & (y == row)
             near = (abs(x - column) <= beat.radius) & (abs(y - row) <= beat.radius)
-            support = (support + (near & ~own & (aged <= beat.window)))[
-                : len(self.ages).bit_length()
-            ]
-            refractory |= own & (aged < beat.refractory)
+            self.supports[column, row] = near & ~own & (aged <= beat.window)
+            support = (support + self.supports[column, row])[: len(self.ages).bit_length()]
+            self.refractory |= own & (aged < beat.refractory)
             m.d.sync += age.eq(Mux(beat.stamped & own, 0, aged))
-        self.keeps = ((support >= beat.min_support) | beat.opening) & ~refractory
+        self.keeps = ((support >= beat.min_support) | beat.opening) & ~self.refractory

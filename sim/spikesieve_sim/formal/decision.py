@@ -40,6 +40,7 @@ class DecisionProof(SweptProof):
             "each verdict is the contract's", given.as_value() == past(verdict, clocks), when=judged
         )
         self._tie_map(contract, self._tie_time(front, held))
+        self._tie_banks(contract, running & held.stamped)
 
         self.cover(
             "an event is supported", judged & given.keep & ~past(held.bypass | held.opening, clocks)
@@ -118,6 +119,24 @@ class DecisionProof(SweptProof):
         claim(self.peek("core.last_epoch", 2) == (now[-2:] - 1)[:2])
         claim(now == 0, when=self.wiping)
         return now
+
+    def _tie_banks(self, contract: Map, issued: Value) -> None:
+        """A step towards the verdict, so that the solver need not count and compare at once."""
+        layout, stamps, clocks = (
+            self.parameters.layout,
+            self.core.stamps,
+            self.parameters.map_clocks + 1,
+        )
+        support = [Const(0)] * layout.banks
+        for (x, y), supports in contract.supports.items():
+            support[y % layout.side * layout.banks_x + x % layout.side] |= supports
+        self.claim(
+            "each bank answers for its cell",
+            Cat(stamps.support, stamps.recent.any())
+            == self.past(Cat(*support, contract.refractory), clocks),
+            when=self.past(issued, clocks),
+            depth=clocks,
+        )
 
     def _tie_map(self, contract: Map, now: Signal) -> None:
         """Each word holds its cell's age, if that matters, and is never three epochs old."""

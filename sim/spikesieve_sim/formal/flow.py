@@ -53,18 +53,17 @@ class FlowProof(Proof):
             payload == Cat(verdict, tag),
             when=o.valid & (received == chosen),
         )
-        stages = [
-            self.peek(f"core.front.valid_{stage}") for stage in range(1, FRONT_CLOCKS + 1)
-        ] + [
-            self.peek(f"core.valid_{stage}")
-            for stage in range(1, self.parameters.latency - FRONT_CLOCKS - 1)
-        ]
+        behind = self.parameters.latency - FRONT_CLOCKS - 2
+        stages = [self.peek(f"core.front.valid_{n + 1}") for n in range(FRONT_CLOCKS)]
+        stages += [self.peek(f"core.valid_{n + 1}") for n in range(behind)]
         self.claim(
             "every beat not yet judged is in a stage", ahead(sent) == ahead(judged) + sum(stages)
         )
 
         claim = partial(self.claim, "the buffer's state")
         claim(ahead(sent) - o.valid < DEPTH)
+        claim(self.peek("core.buffer.waiting", range(DEPTH)) == ahead(judged) - o.valid)
+        claim(self.peek("core.buffer.filled") == (ahead(judged) > o.valid))
         claim(self.peek("core.running"), when=i.ready)
         for name, count in (("head", sent), ("middle", judged), ("tail", received + o.valid)):
             pointer = self.peek(f"core.buffer.{name}", range(DEPTH))

@@ -13,7 +13,7 @@ CONFIG = FilterConfig(width=128, height=128)
 
 @st.composite
 def builds(draw):
-    side, duration = st.integers(1, 8192), st.integers(0, 600_000_000) | st.integers(0, 9999)
+    side, duration = st.integers(1, 2048), st.integers(0, 600_000_000) | st.integers(0, 9999)
     config = FilterConfig(
         width=draw(side),
         height=draw(side),
@@ -42,6 +42,7 @@ def test_every_setting_gets_a_sound_build(parameters):
     ("options", "message"),
     [
         ({"config": replace(CONFIG, radius=5)}, "takes a radius of 1 to 4, not 5"),
+        ({"config": replace(CONFIG, width=2049, height=2048)}, "give a larger --cell"),
         ({"limits": Limits(5000, 5, 0)}, "takes a radius of 1 to 4, not 5"),
         ({"limits": Limits(4999, 1, 0)}, "window_us is 5000, above its limit of 4999"),
         ({"limits": Limits(5000, 1, -1)}, "refractory_us must be from 0"),

@@ -13,7 +13,7 @@ FAULTS = {
     "epochs don't wait for it": ("core", "~opens | scrubber.done & ~opened", "1"),
     "long gaps too short": ("timebase", "span + 1, p.gap", "span, p.gap"),
     "lateness limit too low": ("timebase", "change + late_us", "change + late_us - 1"),
-    "buffer overflows": ("buffer", "HEADROOM = 4", "HEADROOM = 2"),
+    "buffer overflows": ("buffer", "HEADROOM = 4", "HEADROOM = 1"),
 }
 
 

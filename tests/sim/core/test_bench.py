@@ -88,6 +88,7 @@ PLACED = {
     "read first, in lanes": replace(
         build(7, 5, window_us=50, refractory_us=20, stamp_bits=8), ram=shaped(4, 4096)
     ),
+    "many banks": replace(build(8, 7, radius=3, window_us=50), ram=ECP5),
     "three pages": replace(
         build(1, 6200, window_us=99, min_support=2, stamp_bits=18), ram=shaped(18, 1024)
     ),
