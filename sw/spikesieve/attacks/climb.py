@@ -39,9 +39,9 @@ def advance(draft: Draft, moves: Edits, *, gain: float, room: int, rungs: int = 
     gained = draft.margin - draft.task.goal.margin(scores)
     enough = (gained >= gain) | draft.task.goal.met(scores)
     if enough.any():
-        choice = enough.argmax()
+        choice = int(enough.argmax())
     else:
-        choice = gained.argmax() if gained.max() > 0 else len(steps) - 1
+        choice = int(gained.argmax()) if gained.max() > 0 else len(steps) - 1
     return draft.plus(steps.take(np.array([choice])))
 
 

@@ -1,6 +1,6 @@
 """The judge. It counts the changes and asks the real filter and model, and trusts no attack."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,7 +32,7 @@ def examples(attack: Attack, task: Task) -> Iterator[Example]:
             yield Example(events, len(changes.events))
 
 
-def smallest_success(candidates: list[Example], victim: Victim, goal: Goal) -> Example | None:
+def smallest_success(candidates: Iterable[Example], victim: Victim, goal: Goal) -> Example | None:
     for example in sorted(candidates, key=lambda example: example.changes):
         if goal.met(victim.scores([example.events])[0]):
             return example

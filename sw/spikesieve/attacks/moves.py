@@ -20,7 +20,9 @@ def gains(scene: Scene, moves: Edits, saliency: Saliency) -> NDArray[np.float64]
     """What each move adds to the objective: exact through the filter, and linear after it."""
     ripple = scene.ripple(moves)
     signs = np.where(ripple.sources < 0, 1, -1)
-    return np.bincount(ripple.owners, signs * worth(ripple.events, saliency), len(moves))
+    return np.bincount(ripple.owners, signs * worth(ripple.events, saliency), len(moves)).astype(
+        float
+    )
 
 
 def worth(events: Events, saliency: Saliency) -> NDArray[np.float32]:

@@ -44,16 +44,27 @@ def openings(
     def best(pool: int) -> Events:
         if pool == len(worth):
             return scene.events[:0]
-        rows = worth[pool].reshape(stretches if each_stretch else 1, -1)
-        most = min(count, rows.shape[1])
-        top = np.argpartition(rows, -most, axis=1)[:, -most:]
-        top = (top + rows.shape[1] * np.arange(len(rows))[:, None]).ravel()
-        top = top[rows.ravel()[top] > 0]
-        top = top[np.lexsort((top, -rows.ravel()[top]))]
+        top = _largest(worth[pool].reshape(stretches if each_stretch else 1, height, -1), count)
         _, p, y, x = np.unravel_index(top, (stretches, 2, height, width))
         return make_events(x=xs[x], y=ys[y], t=when[pool].ravel()[top], p=p)
 
     return best(0), best(1)
+
+
+def best_of_each(groups: Indices, values: NDArray[np.floating], count: int) -> Indices:
+    """The indices of the `count` largest values in each group, by group and falling value."""
+    order = np.lexsort((-values, groups))
+    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return order[ranks < count]
+
+
+def _largest(tables: NDArray[np.float32], count: int) -> Indices:
+    """The flat indices of each table's largest positive values."""
+    # The columns' maxima give a floor that leaves few values to sort.
+    floors = np.sort(tables.max(axis=1))[:, -count] if count <= tables.shape[2] else np.zeros(1)
+    floors = np.maximum(floors, np.finfo(np.float32).tiny, dtype=np.float32)
+    found = np.flatnonzero(tables >= floors[:, None, None])
+    return found[best_of_each(found // tables[0].size, tables.ravel()[found], count)]
 
 
 @njit(cache=True)

@@ -34,7 +34,7 @@ def command(
     out
         The folder for report.html, results.json, verilog/ and models/.
     limit
-        Attack this many test recordings, the classes in turn (default 100; 30 if emulated).
+        Attack this many test recordings, the classes in turn (default 100; 20 if emulated).
     epochs
         Passes over the training recordings, for each network.
     defences
@@ -50,7 +50,7 @@ def command(
     find_compiler()
     given = None if model is None else open_model(model)
     dataset = open_data(data, model=given, sensor=grid.common.size)
-    usual = 30 if dataset.emulated else 100
+    usual = 20 if dataset.emulated else 100
     if epochs is None and dataset.emulated and dataset.name == "digits":
         epochs = 3  # they are easy, and the demo should be short
     results = Job(

@@ -40,7 +40,7 @@ def command(
     dataset = open_data(data, model=victim, limit=limit, sensor=grid.common.size)
     grids, cost = grid.grids(dataset.sensor, victim.filter), SimulatedGateware().block_rams
     study = Study(dataset.test, attack.plan(out), name=dataset.name, emulated=dataset.emulated)
-    best = choose_filters(study, victim, dataset, grids, cost)
+    best = choose_filters(study, victim, dataset, grids, cost, recordings=limit)
     assess(study, victim, [Setting(*pair) for pair in best.items()])
     results, report = study.results, out / "report.html"
     publish(results, out)

@@ -11,10 +11,10 @@ from spikesieve.attacks.climb import fitting
 from spikesieve.attacks.draft import Draft
 from spikesieve.attacks.escort import escorted
 from spikesieve.attacks.moves import gains
-from spikesieve.attacks.openings import openings
+from spikesieve.attacks.openings import best_of_each, openings
 from spikesieve.attacks.search import most_changes
 from spikesieve.defences.voter import Polls, Voter
-from spikesieve.edits import Edits, Indices
+from spikesieve.edits import Edits
 from spikesieve.events import Events
 
 
@@ -94,7 +94,7 @@ class SliceAttack:
         moves = moves.take(np.flatnonzero(moves.sizes))
         homes = voter.locate(moves.events.take(moves.offsets[:-1]))[0]
         promise = gains(scene, moves, saliency) / moves.sizes
-        chosen = _best_of_each(homes, promise, trials)
+        chosen = best_of_each(homes, promise, trials)
         chosen = chosen[~won[homes[chosen]]]
         moves, homes = moves.take(chosen), homes[chosen]
 
@@ -105,7 +105,7 @@ class SliceAttack:
         at_home = polls.slices == homes[polls.owners]
         after = np.full(len(moves), -np.inf)
         after[polls.owners[at_home]] = _lead(polls, rival)[at_home]
-        return moves.take(_best_of_each(homes, (after - before[homes]) / moves.sizes, 1))
+        return moves.take(best_of_each(homes, (after - before[homes]) / moves.sizes, 1))
 
 
 def _lead(polls: Polls, rival: int) -> NDArray[np.float64]:
@@ -117,9 +117,3 @@ def _won(voter: Voter, draft: Draft, rival: int) -> NDArray[np.bool_]:
     won = np.zeros(voter.ballot.slices, bool)
     won[polls.slices] = polls.outputs.argmax(axis=1) == rival
     return won
-
-
-def _best_of_each(groups: Indices, values: NDArray[np.float64], count: int) -> Indices:
-    order = np.lexsort((-values, groups))
-    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return order[ranks < count]

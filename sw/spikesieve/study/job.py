@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -16,7 +17,7 @@ from spikesieve.errors import InputError
 from spikesieve.events import Events, Mask
 from spikesieve.filter.config import FilterConfig
 from spikesieve.filter.reference import reference_mask
-from spikesieve.progress import note, track
+from spikesieve.progress import note
 from spikesieve.snn.classifier import Classifier
 from spikesieve.snn.training import Recipe
 from spikesieve.study.detection_events import detection_rows
@@ -74,7 +75,10 @@ class Job:
 
         model = self.model or trained("none", data, self.recipe, out)
         note("Choosing the filter's setting")
-        best = choose_filters(study, model, data, self.grids, self.gateware.block_rams)
+        half = max(len(study.split) // 2, data.classes)
+        best = choose_filters(
+            study, model, data, self.grids, self.gateware.block_rams, recordings=half
+        )
         settings = [Setting("A"), *(Setting(*pair) for pair in best.items())]
         note(f"Attacking {len(study.split)} recordings of {data} under A, B and C")
         assess(study, model, settings, witnesses=[witness, keep_successes])
@@ -98,7 +102,8 @@ class Job:
                 study.add(certificate=certify(defended, study.split, filter=defended.filter))
 
         note("Replaying the attacked recordings through the RTL")
-        study.add(replays=[self._replay(*pair) for pair in attacked.items()])
+        with ThreadPoolExecutor(self.plan.workers.jobs) as pool:  # the compiler takes the longest
+            study.add(replays=list(pool.map(self._replay, attacked, attacked.values())))
         study.add(recommendation=self._recommend(study.results))
         publish(study.results, out)
         return study.results
@@ -111,7 +116,7 @@ class Job:
             events=sum(map(len, recordings)),
             mismatches=sum(
                 int(np.count_nonzero(verdict != reference_mask(events, config)))
-                for events, verdict in zip(track(recordings, "Replaying"), verdicts, strict=True)
+                for events, verdict in zip(recordings, verdicts, strict=True)
             ),
             block_rams=self.gateware.block_rams(config) or 0,
         )

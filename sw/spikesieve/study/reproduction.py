@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from spikesieve.attacks.victim import Filter
 from spikesieve.datasets import Dataset
 from spikesieve.errors import InputError
 from spikesieve.events import Sensor
@@ -79,10 +80,11 @@ def reproduce(model: Classifier | None, data: Dataset, plan: Plan, out: Path) ->
         return Study(data.test, plan, name=data.name, emulated=data.emulated)
 
     rows, size = [experiment.paper], experiment.attack.cells
-    for title, filter in {
+    filters: dict[str, Filter] = {
         "its border rule": NotebookFilter(printed),
         "Algorithm 1": printed,
-    }.items():
+    }
+    for title, filter in filters.items():
         released = study(replace(plan, attacks={"notebook": experiment.attack}, budgets=[size]))
         released.evaluate(model, [setting_for(threat, model, filter) for threat in "ABC"])
         rows.append(Row.of(f"The notebook's attack, and {title}", released.results, size))

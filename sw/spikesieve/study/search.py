@@ -23,8 +23,7 @@ PAPER_GRID: dict[str, Sequence[Any]] = {
 # too little to ask. Under B the settings share their examples, so more of them cost little.
 BLIND_GRID: dict[str, Sequence[Any]] = {"min_support": (1, 2, 3)}
 MAX_SETTINGS = 10_000
-MOST_RECORDINGS = 1000
-EFFORT = 0.5  # enough to rank settings; the winner then faces the ensemble at full effort
+EFFORT = 1 / 3  # enough to rank settings; the winner then faces the ensemble at full effort
 
 Grids: TypeAlias = Mapping[Threat, Sequence[FilterConfig]]
 
@@ -66,8 +65,10 @@ def choose_filters(
     data: Dataset,
     grids: Grids,
     block_rams: Callable[[FilterConfig], int | None],
+    *,
+    recordings: int | None = None,
 ) -> dict[Threat, FilterConfig]:
-    """The best setting of each grid, on up to as many validation recordings as test ones."""
+    """The best setting of each grid, on at most that many validation recordings."""
     if not data.validation:
         if all(len(configs) == 1 for configs in grids.values()):
             return {threat: configs[0] for threat, configs in grids.items()}
@@ -75,7 +76,7 @@ def choose_filters(
             f"{data} has no training recordings to choose the filter on, and the test recordings "
             "must not choose it: add a Train folder, or give one --radius and one --window"
         )
-    validation = data.validation.limit(min(len(study.split), MOST_RECORDINGS))
+    validation = data.validation.limit(recordings)
     found = search(study, model, validation, grids, block_rams)
     study.add(search=found)
     return {threat: found.best(threat).filter for threat in grids}

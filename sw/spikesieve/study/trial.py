@@ -74,7 +74,7 @@ class Trials:
                     else self._made(name, victim, record)
                 )
                 best = smallest_success(made, victim, self.goal)
-                changes[name] = best and best.changes
+                changes[name] = best.changes if best else None
                 if best and (record is None or best.changes < record):
                     shown, record = best.events, best.changes
                 elif made and shown is self.events:

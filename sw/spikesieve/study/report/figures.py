@@ -1,6 +1,6 @@
 """The figures of a robustness report."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from markupsafe import Markup
@@ -25,13 +25,13 @@ def accuracy_curves(results: Results) -> Markup:
         for e, colour in zip(results.evaluations, COLOURS, strict=False):
             sizes = budgets if e.threat == "B" else np.union1d(budgets, e.fewest().clip(max=most))
             shares = [e.accuracy(size) for size in sizes]
-            band = np.transpose([wilson(share, recordings) for share in shares])
+            low, high = np.transpose([wilson(share, recordings) for share in shares])
             if e.threat == "B":
                 axes.plot(sizes, shares, "o-", color=colour, label=title(e), markersize=4)
             else:
                 axes.step(sizes, shares, where="post", color=colour, label=title(e))
-            step = None if e.threat == "B" else "post"
-            axes.fill_between(sizes, *band, step=step, color=colour, alpha=0.1, linewidth=0)
+            step: Literal["post"] | None = None if e.threat == "B" else "post"
+            axes.fill_between(sizes, low, high, step=step, color=colour, alpha=0.1, linewidth=0)
             if e.defence == "vote" and results.certificate:
                 curve = results.certificate.curve
                 axes.step(
@@ -119,7 +119,7 @@ def case_study(showcase: Showcase) -> Markup:
         darkest = max(np.max(showcase.panels[0].counts), 1)
         for (above, below), panel in zip(columns, showcase.panels, strict=True):
             above.imshow(panel.counts, cmap="Greys", vmin=0, vmax=darkest, interpolation="none")
-            y, x = np.nonzero(panel.forged)
+            y, x = np.nonzero(np.array(panel.forged))
             sizes = 10 * np.sqrt(np.array(panel.forged)[y, x])
             above.scatter(x, y, sizes, color=COLOURS[1], linewidths=0, clip_on=False)
             changes = f"{panel.changes:,} changes, " if panel.changes else ""
