@@ -135,8 +135,8 @@ class Target:
                     wrong = self._margins(attacked, chosen) < 0
                     images.append(attacked[wrong])
                     sources.append(chosen[wrong])
+                    advance(min(len(sources[-1]), wanted - count))
                     count, attempts = count + len(sources[-1]), attempts + len(chosen)
-                    advance(len(sources[-1]))
             return {
                 "images": torch.cat(images),
                 "sources": torch.cat(sources),
