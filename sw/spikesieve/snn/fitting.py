@@ -48,7 +48,10 @@ class Recipe:
     batch: int | None = None
     """By default 32, or 4 for a convolutional network."""
     rate: float = 0.1
-    """Adam's highest rate, as a share of each layer's initial RMS weight. A CNN takes half."""
+    """Adam's highest rate, as a share of each layer's initial RMS weight.
+
+    `train` takes a fifth of it for a CNN, and less for a run of over 1,000 steps.
+    """
     augment: float | None = None
     """The strength of the random shifts and warps: by default 1, and less for a large data set."""
     seed: int = 0

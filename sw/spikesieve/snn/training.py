@@ -25,6 +25,7 @@ __all__ = ["Recipe", "Training", "count_loss", "train"]
 
 CALIBRATION_RECORDINGS = 8
 FEWEST_EPOCHS, MOST_EPOCHS = 4, 40
+SHORT_RUN_STEPS = 1000
 
 
 def count_loss(counts: Tensor, labels: Tensor, steps: int) -> Tensor:
@@ -54,8 +55,11 @@ def train(
     data = data.for_training()
     network = _starting_point(data, model, filter, recipe.seed).to(device)
     architecture = network.architecture
-    effort, batch, pace = (120, 32, 1) if architecture.dense else (19, 4, 0.5)
-    epochs = min(max(math.ceil(effort / len(data.train) ** 0.28), FEWEST_EPOCHS), MOST_EPOCHS)
+    effort, batch, pace = (120, 32, 1.0) if architecture.dense else (19, 4, 0.2)
+    usual = min(max(math.ceil(effort / len(data.train) ** 0.28), FEWEST_EPOCHS), MOST_EPOCHS)
+    epochs, batch = recipe.epochs or usual, recipe.batch or batch
+    # Weights wander by the rate times the root of the steps, and large ones fit badly.
+    pace *= min(SHORT_RUN_STEPS * batch / (epochs * len(data.train)), 1) ** 0.5
     least = architecture.neuron.weight_step / 2
     rates = [
         (weight, pace * recipe.rate * max(weight.detach().square().mean().sqrt().item(), least))
@@ -70,8 +74,8 @@ def train(
     training = fit(
         data,
         network,
-        epochs=recipe.epochs or epochs,
-        batch=recipe.batch or batch,
+        epochs=epochs,
+        batch=batch,
         rates=rates,
         loss=batch_loss,
         recipe=recipe,
