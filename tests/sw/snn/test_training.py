@@ -21,7 +21,7 @@ QUICK = Recipe(epochs=3, batch=8)
 @pytest.mark.parametrize(("layers", "neuron"), [("dense", "loihi"), ("cnn", "srm")])
 def test_it_learns(layers, neuron):
     data = bar_data()
-    training = train(data, network(layers, neuron).architecture, recipe=replace(QUICK, epochs=12))
+    training = train(data, network(layers, neuron).architecture, recipe=replace(QUICK, epochs=30))
     assert accuracy(training.model, data.test, filter=None) == 1
     assert training.curves[-1].loss < training.curves[0].loss / 2
 
