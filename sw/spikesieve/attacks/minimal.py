@@ -9,7 +9,8 @@ from spikesieve.attacks.base import Task
 from spikesieve.attacks.climb import verified, weakest_first
 from spikesieve.attacks.difference import difference
 from spikesieve.attacks.draft import Draft
-from spikesieve.attacks.moves import best_moves, gains
+from spikesieve.attacks.escort import escorted
+from spikesieve.attacks.moves import best_moves, bursts, gains
 from spikesieve.attacks.search import grow, most_changes, shrink, spend
 from spikesieve.edits import Edits, Indices
 from spikesieve.events import Events
@@ -17,6 +18,7 @@ from spikesieve.snn.classifier import Saliency
 from spikesieve.snn.surrogate import Surrogate
 
 TRIALS = 32  # moves that are verified one by one, if the model is quick enough for that
+BUNDLES = 4
 HOPELESS = 0.4  # no trade makes up for this share of the margin, once the limit is reached
 SURROGATES = (Surrogate("exponential", 0.25), Surrogate("triangle", 1.0), Surrogate("arctan", 0.5))
 
@@ -71,6 +73,23 @@ def _quick(task: Task) -> bool:
     return task.victim.model.probes >= TRIALS
 
 
+def _in_bulk(draft: Draft, moves: Edits, saliency: Saliency) -> Edits:
+    """The moves in a few bundles that are large enough to verify, and long bursts to rival them.
+
+    A burst drives silent neurons over their threshold, which no gradient foresees.
+    """
+    task, size = draft.task, len(moves.events) // BUNDLES
+    bundles = replace(
+        moves, offsets=moves.offsets[np.linspace(0, len(moves), BUNDLES + 1, dtype=int)]
+    )
+    inserted = moves.events.compress(moves.sources < 0)
+    pixels = np.stack([inserted[name] for name in "xyp"])
+    starts = inserted.take(np.sort(np.unique(pixels, axis=1, return_index=True)[1])[: TRIALS // 2])
+    starts["t"] = np.maximum(starts["t"] - size // 2 * (task.victim.model.step_us or 0), 0)
+    rivals = escorted(task.victim, draft.events, bursts(task, starts, size), saliency)
+    return Edits.chain([bundles, rivals.take(np.flatnonzero(rivals.sizes))])
+
+
 class _Guide:
     """Gradients for a search. One serves a few rounds, while verification makes up for its age."""
 
@@ -86,7 +105,11 @@ class _Guide:
         self.uses += 1
         count = max(count, TRIALS)
         moves = best_moves(task, draft.scene, self.saliency, count=count, deletable=draft.real)
-        return verified(draft, moves, count) if verify else moves
+        if verify:
+            return verified(draft, moves, count)
+        if task.blind or len(moves) < BUNDLES:
+            return moves
+        return verified(draft, _in_bulk(draft, moves, self.saliency), BUNDLES + TRIALS // 2)
 
     def rank(self, draft: Draft) -> Indices:
         if _quick(draft.task) and len(draft) <= 2 * draft.task.victim.model.probes:

@@ -52,7 +52,7 @@ def command(
     dataset = open_data(data, model=given, sensor=grid.common.size)
     usual = 20 if dataset.emulated else 100
     if epochs is None and dataset.emulated and dataset.name == "digits":
-        epochs = 3  # they are easy, and the demo should be short
+        epochs = 5  # they are easy, and the demo should be short
     results = Job(
         data=replace(dataset, test=dataset.test.limit(usual if limit is None else limit)),
         model=given,

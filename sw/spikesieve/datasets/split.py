@@ -67,11 +67,14 @@ class Split(Sequence[Sample]):
         return self.take(n for _, n in sorted(turns, key=lambda pair: pair[0])[:count])
 
     def hold_out(self, share: float, most: int | None = None) -> tuple["Split", "Split"]:
-        """The rest, and the last `share` of each class by name. No class is left empty."""
+        """The rest, and a `share` of each class. No class is left empty.
+
+        The share is spread evenly by name, since a data set's first and last writers may differ.
+        """
         held: set[int] = set()
         for members in self._classes():
             count = min(max(round(share * len(members)), 1), most or len(self), len(members) - 1)
-            held.update(members[len(members) - count :])
+            held.update(members[(2 * k + 1) * len(members) // (2 * count)] for k in range(count))
         return self.take(n for n in range(len(self)) if n not in held), self.take(sorted(held))
 
     def _classes(self) -> list[list[int]]:

@@ -18,14 +18,14 @@ from spikesieve.filter.config import FilterConfig
 from spikesieve.snn.architecture import Architecture
 from spikesieve.snn.calibration import calibrate
 from spikesieve.snn.evaluation import check_fit, filtered
-from spikesieve.snn.fitting import Recipe, Training, fit
+from spikesieve.snn.fitting import Recipe, Training, fit, slowdown
 from spikesieve.snn.layers import Dense
 from spikesieve.snn.network import Network, check_device
 from spikesieve.snn.neurons import Loihi
 from spikesieve.snn.presets import preset
 
 STEP_US = 10_000
-BUDGET_SHARE = 1 / 18  # of the median recording's events
+BUDGET_SHARE = 1 / 22  # of the median recording's events
 TEMPERATURE = 40  # a clear answer takes several times this many spikes, so no one spike matters
 
 
@@ -39,7 +39,7 @@ def sturdy_architecture(data: Dataset) -> Architecture:
     plain = preset(None, sensor=data.sensor, classes=data.classes)
     return replace(
         plain,
-        layers=(Dense(256), Dense(data.classes)) if plain.dense else plain.layers,
+        layers=(Dense(512), Dense(data.classes)) if plain.dense else plain.layers,
         neuron=Loihi(current_decay=4096, voltage_decay=600, threshold=1024, pool_weight=1026),
         steps=plain.steps * plain.step_us // STEP_US + len(plain.stages) + 2,
         step_us=STEP_US,
@@ -74,18 +74,20 @@ def train_adversarially(
         scores = model(recordings)
         return functional.cross_entropy(scores / TEMPERATURE, labels), scores
 
-    effort, batch = (60, 32) if architecture.dense else (30, 8)
+    effort, batch = (44, 32) if architecture.dense else (30, 8)
+    epochs = recipe.epochs or math.ceil(effort / len(data.train) ** 0.22)
+    batch = recipe.batch or batch
+    rate = recipe.rate * slowdown(epochs * len(data.train) / batch)
+    if recipe.augment is None and len(data.train) > 10_000:
+        recipe = replace(recipe, augment=0)  # the attack alone keeps it from overfitting
     training = fit(
         data,
         model,
-        epochs=recipe.epochs or math.ceil(effort / len(data.train) ** 0.22),
-        batch=recipe.batch or batch,
+        epochs=epochs,
+        batch=batch,
         rates=[
-            (model.weight, 0.3 * recipe.rate),
-            *(
-                (weight, 1.5 * recipe.rate * size)
-                for weight, size in zip(weights, sizes, strict=True)
-            ),
+            (model.weight, 0.3 * rate),
+            *((weight, 1.5 * rate * size) for weight, size in zip(weights, sizes, strict=True)),
         ],
         loss=loss,
         recipe=recipe,

@@ -39,6 +39,7 @@ Loss: TypeAlias = Callable[[Sequence[Events], Tensor], tuple[Tensor, Tensor]]
 
 CHECKPOINT_EVERY_S = 10.0
 WARM_UP = 0.1
+SHORT_RUN_STEPS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +73,11 @@ class Training(Generic[Model]):
     curves: list[Epoch]
     recordings_per_second: float
     """With reading, distorting and filtering, and without validation."""
+
+
+def slowdown(steps: float) -> float:
+    """A factor on the rate. Weights wander by the rate times the root of the steps."""
+    return min(SHORT_RUN_STEPS / steps, 1) ** 0.5
 
 
 def fit(

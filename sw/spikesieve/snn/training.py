@@ -17,7 +17,7 @@ from spikesieve.progress import note
 from spikesieve.snn.architecture import Architecture
 from spikesieve.snn.calibration import calibrate
 from spikesieve.snn.evaluation import check_fit, filtered
-from spikesieve.snn.fitting import Perturb, Recipe, Training, fit
+from spikesieve.snn.fitting import Perturb, Recipe, Training, fit, slowdown
 from spikesieve.snn.network import Network, check_device
 from spikesieve.snn.presets import preset
 
@@ -25,7 +25,6 @@ __all__ = ["Recipe", "Training", "count_loss", "train"]
 
 CALIBRATION_RECORDINGS = 8
 FEWEST_EPOCHS, MOST_EPOCHS = 4, 40
-SHORT_RUN_STEPS = 1000
 
 
 def count_loss(counts: Tensor, labels: Tensor, steps: int) -> Tensor:
@@ -58,8 +57,7 @@ def train(
     effort, batch, pace = (120, 32, 1.0) if architecture.dense else (19, 4, 0.2)
     usual = min(max(math.ceil(effort / len(data.train) ** 0.28), FEWEST_EPOCHS), MOST_EPOCHS)
     epochs, batch = recipe.epochs or usual, recipe.batch or batch
-    # Weights wander by the rate times the root of the steps, and large ones fit badly.
-    pace *= min(SHORT_RUN_STEPS * batch / (epochs * len(data.train)), 1) ** 0.5
+    pace *= slowdown(epochs * len(data.train) / batch)
     least = architecture.neuron.weight_step / 2
     rates = [
         (weight, pace * recipe.rate * max(weight.detach().square().mean().sqrt().item(), least))

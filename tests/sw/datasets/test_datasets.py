@@ -32,7 +32,7 @@ def test_nmnist_folder(tmp_path):
         (tmp_path / "NMNIST" / litter).write_text("litter")
     data = load_dataset(tmp_path)
     assert (data.sensor, data.classes, data.emulated, data.has_split) == ((34, 34), 10, False, True)
-    assert (len(data.train), data.validation.names) == (18, ["3/00009", "7/00009"])
+    assert (len(data.train), data.validation.names) == (18, ["3/00005", "7/00005"])
     assert data.test.names == ["7/00001", "7/00002"]
     events, label = pickle.loads(pickle.dumps(data.test))[0]
     assert (events.dtype, events.tolist(), label) == (EVENT, EVENTS.tolist(), 7)

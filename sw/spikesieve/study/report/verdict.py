@@ -35,8 +35,8 @@ def findings(results: Results) -> Iterator[str]:
         elif e.defence == "adversarial":
             yield f"With adversarial training too, it goes {fall} against one who knows both."
         else:
-            proof = results.certificate and percent(results.certificate.accuracy(budget))
-            yield (
-                f"With the vote, it goes {fall} against one who knows everything"
-                + (f", and no attack can bring it below {proof}." if proof else ".")
-            )
+            yield f"With the vote, it goes {fall} against one who knows everything."
+    if (proof := results.certificate) and proof.median > 0:
+        radius = int(proof.median)
+        share = percent(proof.accuracy(radius))
+        yield f"For the vote there is a proof: no attack of {radius} changes brings it below {share}."
