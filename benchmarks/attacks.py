@@ -23,9 +23,9 @@ def main() -> None:
             plan = Plan(attacks=attack, workers=Workers(jobs=1))
             settings = [setting_for(threat, model, config)]
             Study(test[:1], plan, name="warm-up").evaluate(model, settings)
-            start = time.perf_counter()
+            start = time.process_time()
             (found,) = Study(test, plan, name="N-MNIST").evaluate(model, settings)
-            seconds, fewest = (time.perf_counter() - start) / len(test), found.fewest()
+            seconds, fewest = (time.process_time() - start) / len(test), found.fewest()
             medians = (f"{np.median(part):g}" for part in np.split(fewest, [FIRST]))
             broken = f"{np.isfinite(fewest).sum()} of {len(test)}"
             rows.append([f"`{attack}`", threat, broken, *medians, f"{seconds:.2f} s"])

@@ -23,6 +23,7 @@ from spikesieve.snn.layers import Dense
 from spikesieve.snn.network import Network, check_device
 from spikesieve.snn.neurons import Loihi
 from spikesieve.snn.presets import preset
+from spikesieve.snn.training import stride
 
 STEP_US = 10_000
 BUDGET_SHARE = 1 / 22  # of the median recording's events
@@ -110,7 +111,7 @@ def _initialise(model: Readout, sample: Sequence[Events], seed: int) -> list[flo
     weights = [weight for weight in body.weights if weight.requires_grad]
     if not body.architecture.dense:
         calibrate(body, sample)
-        return [weight.square().mean().sqrt().item() for weight in weights]
+        return [stride(weight) / 7 for weight in weights]
     # Random weights answer to forged events and to nothing else, so there is little of them.
     per_step = max(sum(map(len, sample)) / len(sample) / body.architecture.steps, 1)
     size = 3 * body.architecture.neuron.pool_weight / per_step

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from spikesieve.snn.presets import preset
 
 SLICE_US = 1024
 SAMPLED_SLICES = 64  # of each recording, in a step
-LEAD = 0.2  # the share of the votes by which the true class should win
+LEAD = 0.15  # the share of the votes by which the true class should win
 
 
 def vote_filter(sensor: Sensor) -> FilterConfig:
@@ -56,12 +57,15 @@ def train_voter(
         class_names=data.class_names,
         seed=recipe.seed,
     )
+    large = len(data.train) > 10_000
+    if large and recipe.augment is None:
+        recipe = replace(recipe, augment=0)  # one slice tells so little that it hardly overfits
     first = [(weight, recipe.rate / 5) for weight in (voter.inputs, voter.clock)]
     return fit(
         data,
         voter,
-        epochs=recipe.epochs or math.ceil(400 / len(data.train) ** 0.38),
-        batch=recipe.batch or (96 if len(data.train) > 10_000 else 32),
+        epochs=recipe.epochs or math.ceil(380 / len(data.train) ** 0.38),
+        batch=recipe.batch or (96 if large else 32),
         rates=[*first, *((weight, recipe.rate / 20) for weight in voter.layers.parameters())],
         loss=partial(_loss, voter),
         recipe=recipe,
@@ -84,6 +88,6 @@ def _loss(voter: Voter, recordings: Sequence[Events], labels: Tensor) -> tuple[T
     shares = votes * stride / voter.ballot.slices
     each = functional.cross_entropy(outputs, labels[voters], reduction="sum") / max(len(voters), 1)
     lead = functional.cross_entropy(
-        8 * (shares - LEAD * functional.one_hot(labels, voter.classes)), labels
+        14 * (shares - LEAD * functional.one_hot(labels, voter.classes)), labels
     )
-    return each + lead, votes.detach()
+    return each / 2 + lead, votes.detach()

@@ -60,7 +60,7 @@ def train(
     pace *= slowdown(epochs * len(data.train) / batch)
     least = architecture.neuron.weight_step / 2
     rates = [
-        (weight, pace * recipe.rate * max(weight.detach().square().mean().sqrt().item(), least))
+        (weight, pace * recipe.rate * stride(weight, least))
         for weight in network.weights
         if weight.requires_grad
     ]
@@ -82,6 +82,15 @@ def train(
     )
     network.cpu()
     return training
+
+
+def stride(weight: Tensor, least: float = 0) -> float:
+    """What a layer's rate is a share of: its RMS weight, or less for a convolution.
+
+    A kernel acts on every pixel at once, and at the full rate its layer drifts into saturation.
+    """
+    size = max(weight.detach().square().mean().sqrt().item(), least)
+    return size / 5 if weight.ndim == 4 else size
 
 
 def _starting_point(

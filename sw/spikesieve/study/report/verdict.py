@@ -39,4 +39,4 @@ def findings(results: Results) -> Iterator[str]:
     if (proof := results.certificate) and proof.median > 0:
         radius = int(proof.median)
         share = percent(proof.accuracy(radius))
-        yield f"For the vote there is a proof: no attack of {radius} changes brings it below {share}."
+        yield f"Proved for the vote: no attack of {radius} changes brings it below {share}."
