@@ -75,7 +75,7 @@ def test_the_identity_has_a_version():
 
 @given(st.lists(st.tuples(st.integers(0, 8191), st.integers(0, 8191), st.integers(0, 2**32 - 1))))
 def test_events_decode_as_the_protocol_says(events):
-    layout = protocol.event_layout(CoreParameters(FilterConfig(width=8192, height=8192)))
+    layout = protocol.event_layout(CoreParameters(FilterConfig(width=8192, height=8192, cell=4)))
     x, y, gap = np.array(events, np.int64).reshape(-1, 3).T
     encoded, ends = protocol.encode(layout, x=x, y=y, gap=gap)
     number, decoded = 0, []

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, check_layout, make_events
+from spikesieve.events import EVENT, Events, Sensor, check_layout, make_events
 from spikesieve.files import atomic
 from spikesieve.formats import registry
 from spikesieve.formats.base import (
@@ -131,6 +133,7 @@ def writing(
             writer = registry.load(chosen.writer)(file, sensor, same)
             try:
                 yield writer
+                writer.write(np.zeros(0, EVENT))  # with what came after the last event
                 writer.finish()
             finally:
                 writer.release()

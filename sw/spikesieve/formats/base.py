@@ -165,6 +165,7 @@ class Writer(ABC):
         """`source` is the reader that the events come from, if it has this writer's format."""
         self.file, self.sensor, self.source = file, sensor, source
         self.count = 0
+        self._aboard: list[Any] = []
         self.notes: list[str] = []
         if source and self.carries:
             source.cargo = []
@@ -182,16 +183,22 @@ class Writer(ABC):
     def release(self) -> None:  # noqa: B027
         """Free what was opened, whether the file is complete or not."""
 
-    def write(self, events: Events) -> None:
+    def collect(self) -> list[Any]:
+        """Take what the source has set aside so far."""
+        cargo = self.source.cargo if self.source else None
+        return [cargo.pop(0) for _ in range(len(cargo))] if cargo else []
+
+    def write(self, events: Events, cargo: list[Any] | None = None) -> None:
+        """Another thread must be handed its `cargo`, or the file would depend on its timing."""
+        self._aboard += self.collect() if cargo is None else cargo
         for start in range(0, max(len(events), 1), BLOCK):  # an empty chunk may still bring cargo
             block = events[start : start + BLOCK]
             self._encode(block)
             self.count += len(block)
 
     def _cargo(self) -> list[Any]:
-        """Take what the source has set aside so far. It may be adding more on another thread."""
-        cargo = self.source.cargo if self.source else None
-        return [cargo.pop(0) for _ in range(len(cargo))] if cargo else []
+        due, self._aboard = self._aboard, []
+        return due
 
     def _refuse(self, events: Events, bad: NDArray[np.bool_], limit: str) -> None:
         if bad.any():

@@ -149,6 +149,6 @@ def _write(writer: Writer, chunks: Iterator[Events]) -> None:
         for events in chunks:
             if len(queue) == QUEUED_CHUNKS:
                 queue.popleft().result()
-            queue.append(pool.submit(writer.write, events))
+            queue.append(pool.submit(writer.write, events, writer.collect()))
         for write in queue:
             write.result()

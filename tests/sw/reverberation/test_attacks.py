@@ -37,11 +37,12 @@ def test_pgd_equals_foolbox():
 @pytest.mark.parametrize("kappa", [0, 4])
 def test_carlini_wagner_finds_examples_as_near_as_foolbox(kappa):
     model = samples.classifier()
-    ours = CarliniWagner(kappa=kappa, steps=300)(model, IMAGES, LABELS)
+    rate = 0.04  # at 0.1 both still swing about their optimum, and rounding decides where they end
+    ours = CarliniWagner(kappa=kappa, steps=300, rate=rate)(model, IMAGES, LABELS)
     attack = foolbox.attacks.L2CarliniWagnerAttack(
         binary_search_steps=1,
         steps=300,
-        stepsize=0.1,
+        stepsize=rate,
         confidence=kappa,
         initial_const=5,
         abort_early=False,
