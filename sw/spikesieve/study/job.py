@@ -102,8 +102,10 @@ class Job:
                 study.add(certificate=certify(defended, study.split, filter=defended.filter))
 
         note("Replaying the attacked recordings through the RTL")
-        with ThreadPoolExecutor(self.plan.workers.jobs) as pool:  # the compiler takes the longest
-            study.add(replays=list(pool.map(self._replay, attacked, attacked.values())))
+        first, *others = attacked.items()
+        replays = [self._replay(*first)]  # alone, since the tools set themselves up on first use
+        with ThreadPoolExecutor(self.plan.workers.jobs) as pool:
+            study.add(replays=[*replays, *pool.map(lambda pair: self._replay(*pair), others)])
         study.add(recommendation=self._recommend(study.results))
         publish(study.results, out)
         return study.results
