@@ -1,11 +1,20 @@
-"""The strength and speed of the attacks on the published N-MNIST network, on one thread."""
+"""The strength and speed of the attacks on real recordings, on one thread.
 
+python benchmarks/attacks.py [digits] [gestures]
+"""
+
+import sys
 import time
 
 import numpy as np
+import torch
 
 import spikesieve as ss
 from filter_tools import data, table
+from networks import workload
+from spikesieve.events import Events, Sensor
+from spikesieve.snn.adapter import ByNumber
+from spikesieve.snn.classifier import Classifier
 from spikesieve.snn.slayer import import_slayer
 from spikesieve.study.harness import Plan, Study, setting_for
 from spikesieve.study.sweep import Workers
@@ -13,7 +22,7 @@ from spikesieve.study.sweep import Workers
 FIRST = 20  # the recordings that published attacks were measured on
 
 
-def main() -> None:
+def digits() -> None:
     model, test = import_slayer(data("slayer/nmnist")), ss.load_dataset(data("nmnist")).test
     test = test.take(np.argsort([name.split("/")[1] for name in test.names]))
     config = ss.FilterConfig(width=34, height=34, radius=3, window_us=2000)
@@ -33,5 +42,46 @@ def main() -> None:
     table(["Attack", "Threat", "Broken", *heads], rows)
 
 
+def jelly_cnn(recordings: list[Events]) -> Classifier:
+    """SpikingJelly's gesture network at 32 channels, trained to tell these recordings apart."""
+    from spikingjelly.activation_based import functional, neuron, surrogate
+    from spikingjelly.activation_based.model.parametric_lif_net import DVSGestureNet
+
+    torch.manual_seed(0)
+    module = DVSGestureNet(32, neuron.LIFNode, surrogate_function=surrogate.ATan())
+    functional.set_step_mode(module, "m")
+    sensor, frames = Sensor(128, 128), ByNumber(16, like="spikingjelly")
+    inputs = torch.from_numpy(np.stack([frames(events, sensor) for events in recordings], 1))
+    optimiser = torch.optim.Adam(module.parameters(), 2e-3)
+    for _ in range(30):
+        optimiser.zero_grad()
+        (module(inputs).mean(0) - torch.eye(len(recordings), 11)).square().mean().backward()
+        optimiser.step()
+        functional.reset_net(module)
+    torch.optim.swa_utils.update_bn([inputs], module)
+    return ss.adapt(module, sensor=sensor, frames=frames, axes="TBCHW")
+
+
+def gestures() -> None:
+    """The recordings have no labels, so a model's clean answer stands for one."""
+    published, recordings = workload("gesture")
+    config = ss.FilterConfig(width=128, height=128, radius=3, window_us=10_000)
+    rows = []
+    for name, model in {"Published": published, "SpikingJelly": jelly_cnn(recordings)}.items():
+        for threat in "AC":
+            cells = []
+            for events in recordings:
+                seen = events if threat == "A" else ss.filter_events(events, config)
+                test = [(events, int(model.scores([seen]).argmax()))]
+                start = time.process_time()
+                results = ss.robustness(model, test, filter=config, threats=threat, jobs=1)
+                seconds = time.process_time() - start
+                cells.append(f"{results[threat].median():,g} in {seconds:.0f} s")
+            rows.append([name, threat, *cells])
+    table(["Network", "Threat", *(f"{len(events):,} events" for events in recordings)], rows)
+
+
 if __name__ == "__main__":
-    main()
+    for part in (digits, gestures):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

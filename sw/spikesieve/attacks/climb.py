@@ -1,9 +1,16 @@
 """Steps that attacks share. Guesses rank the changes, and forward passes decide how many."""
 
+from bisect import bisect_left
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from spikesieve.attacks.draft import Draft
 from spikesieve.edits import Edits, Indices
+from spikesieve.snn.classifier import Scores
+
+RUNGS = 8
 
 
 def ladder(most: int, rungs: int) -> Indices:
@@ -25,7 +32,7 @@ def verified(draft: Draft, moves: Edits, probes: int) -> Edits:
     return moves.take(np.concatenate([order, np.arange(len(tried), len(moves))]))
 
 
-def advance(draft: Draft, moves: Edits, *, gain: float, room: int, rungs: int = 8) -> Draft:
+def advance(draft: Draft, moves: Edits, *, gain: float, room: int) -> Draft:
     """Make the fewest leading moves that succeed or lower the margin by `gain`.
 
     Failing that, make as many as do best within `room` changes. Where no number helps, that is
@@ -34,15 +41,19 @@ def advance(draft: Draft, moves: Edits, *, gain: float, room: int, rungs: int = 
     moves = fitting(moves, room)
     if not len(moves):
         return draft
-    steps = moves.prefixes(ladder(len(moves), rungs))
-    scores = draft.scene.scores_with(steps)
-    gained = draft.margin - draft.task.goal.margin(scores)
-    enough = (gained >= gain) | draft.task.goal.met(scores)
-    if enough.any():
-        choice = int(enough.argmax())
+    goal = draft.task.goal
+
+    def enough(scores: Scores) -> NDArray[np.bool_]:
+        gained = draft.margin - goal.margin(scores)
+        return (gained >= gain) & (gained > 0) | goal.met(scores)
+
+    counts, scores = _prefix_scores(draft, moves, enough)
+    margins = goal.margin(scores)
+    if enough(scores).any():
+        count = counts[enough(scores).argmax()]
     else:
-        choice = int(gained.argmax()) if gained.max() > 0 else len(steps) - 1
-    return draft.plus(steps.take(np.array([choice])))
+        count = counts[margins.argmin()] if margins.min() < draft.margin else len(moves)
+    return draft.plus(moves.prefixes(np.array([count])))
 
 
 def weakest_first(draft: Draft, probes: int) -> Indices:
@@ -54,12 +65,32 @@ def weakest_first(draft: Draft, probes: int) -> Indices:
     return order[np.argsort(np.repeat(margins, sizes), kind="stable")]
 
 
-def trimmed(draft: Draft, order: Indices, rungs: int = 8) -> Draft:
+def trimmed(draft: Draft, order: Indices) -> Draft:
     """Take back as many of the leading changes as a successful draft can do without."""
-    counts = ladder(len(order), rungs)
-    trials = draft.reversals().take(order).prefixes(counts)
-    for count in counts[draft.task.goal.met(draft.scene.scores_with(trials))][::-1]:
+    met = draft.task.goal.met
+    counts, scores = _prefix_scores(draft, draft.reversals().take(order), lambda s: ~met(s))
+    for count in counts[met(scores)][::-1]:
         smaller = draft.minus(order[:count])
         if smaller.succeeds:
             return smaller
     return draft
+
+
+def _prefix_scores(
+    draft: Draft, moves: Edits, beyond: Callable[[Scores], NDArray[np.bool_]]
+) -> tuple[Indices, Scores]:
+    """Rising numbers of leading moves, and the scores with each.
+
+    A heavy model is asked only about those that bisect for the first whose scores are `beyond`.
+    """
+    counts = ladder(len(moves), RUNGS)
+    if not draft.task.victim.model.heavy:
+        return counts, draft.scene.scores_with(moves.prefixes(counts))
+    asked: dict[int, Scores] = {}
+
+    def passes(count: int) -> bool:
+        asked[count] = draft.scene.scores_with(moves.prefixes(np.array([count])))[0]
+        return bool(beyond(asked[count]))
+
+    bisect_left(counts, True, key=passes)
+    return np.array(sorted(asked)), np.array([asked[count] for count in sorted(asked)])

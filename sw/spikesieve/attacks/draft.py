@@ -46,7 +46,7 @@ class Draft:
 
     def saliency(self, surrogate: Surrogate | None = None) -> Saliency:
         direction = self.task.goal.direction(self.scores)
-        return self.task.victim.model.saliency(self.scene.seen, direction, surrogate)
+        return self.task.victim.model.sketch(self.scene.seen, direction, surrogate)
 
     def plus(self, moves: Edits) -> "Draft":
         """Make these changes to `events` too. They may delete only real events."""

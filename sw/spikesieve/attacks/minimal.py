@@ -30,9 +30,11 @@ class Minimal:
 
     rounds: int = 24
     surrogate: Surrogate | None = Surrogate("exponential", 0.5)  # noqa: RUF009 (frozen)
+    momentum: float = 0.0
+    """The weight of earlier gradients. A deep network's are noisy, and their sum is less so."""
 
     def __call__(self, task: Task) -> Iterator[Events]:
-        guide = _Guide(self.surrogate)
+        guide = _Guide(self.surrogate, self.momentum)
         if task.blind:
             yield from spend(task, guide.propose)
             return
@@ -62,7 +64,11 @@ class Restarts:
         for n in range(starts):
             aim = None if task.goal.target is not None else rivals[(n + 1) % len(rivals)]
             steered = replace(task, goal=replace(task.goal, aim=aim), effort=1)
-            attack = Minimal(rounds=self.rounds, surrogate=SURROGATES[n % len(SURROGATES)])
+            attack = Minimal(
+                rounds=self.rounds,
+                surrogate=SURROGATES[n % len(SURROGATES)],
+                momentum=0.7 if task.victim.model.heavy else 0,
+            )
             for events in attack(steered):
                 yield events
                 if not task.blind:
@@ -85,7 +91,7 @@ def _in_bulk(draft: Draft, moves: Edits, saliency: Saliency) -> Edits:
     inserted = moves.events.compress(moves.sources < 0)
     pixels = np.stack([inserted[name] for name in "xyp"])
     starts = inserted.take(np.sort(np.unique(pixels, axis=1, return_index=True)[1])[: TRIALS // 2])
-    starts["t"] = np.maximum(starts["t"] - size // 2 * (task.victim.model.step_us or 0), 0)
+    starts["t"] = np.maximum(starts["t"] - size // 2 * task.step_us, 0)
     rivals = escorted(task.victim, draft.events, bursts(task, starts, size), saliency)
     return Edits.chain([bundles, rivals.take(np.flatnonzero(rivals.sizes))])
 
@@ -93,21 +99,22 @@ def _in_bulk(draft: Draft, moves: Edits, saliency: Saliency) -> Edits:
 class _Guide:
     """Gradients for a search. One serves a few rounds, while verification makes up for its age."""
 
-    def __init__(self, surrogate: Surrogate | None) -> None:
-        self.surrogate, self.uses = surrogate, 0
+    def __init__(self, surrogate: Surrogate | None, momentum: float) -> None:
+        self.surrogate, self.momentum, self.uses = surrogate, momentum, 0
         self.saliency: Saliency | None = None
 
     def propose(self, draft: Draft, count: int) -> Edits:
         task = draft.task
         verify = _quick(task) and count <= 2 * TRIALS and not task.blind
         if self.saliency is None or not verify or self.uses == 3:
-            self.saliency, self.uses = draft.saliency(self.surrogate), 0
+            fresh, self.uses = draft.saliency(self.surrogate), 0
+            self.saliency = fresh.after(self.saliency, self.momentum) if self.momentum else fresh
         self.uses += 1
         count = max(count, TRIALS)
         moves = best_moves(task, draft.scene, self.saliency, count=count, deletable=draft.real)
         if verify:
             return verified(draft, moves, count)
-        if task.blind or len(moves) < BUNDLES:
+        if task.blind or len(moves) < BUNDLES or task.victim.model.heavy:
             return moves
         return verified(draft, _in_bulk(draft, moves, self.saliency), BUNDLES + TRIALS // 2)
 

@@ -1,7 +1,7 @@
 """Projected gradient descent on events: each step spends the budget anew on a running gradient."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -31,8 +31,8 @@ class Projected:
         task, draft, best, total = clean.task, clean, clean, None
         for _ in range(task.steps(self.iterations)):
             weights = self.direction(task.goal, draft.scores)
-            saliency = task.victim.model.saliency(draft.scene.seen, weights, self.surrogate)
-            total = _add(total, self.masked(saliency, task))
+            saliency = task.victim.model.sketch(draft.scene.seen, weights, self.surrogate)
+            total = self.masked(saliency, task).after(total, momentum=1)
             moves = best_moves(task, clean.scene, total, count=budget, deletable=clean.real)
             draft = clean.plus(fitting(moves, budget))
             if best is clean or draft.margin < best.margin or (draft.succeeds and not task.blind):
@@ -46,11 +46,3 @@ class Projected:
 
     def masked(self, saliency: Saliency, task: Task) -> Saliency:
         return saliency
-
-
-def _add(total: Saliency | None, step: Saliency) -> Saliency:
-    """Steps count equally, whatever their size. A framing may change the number of bins."""
-    values = step.values / max(np.linalg.norm(step.values.ravel()), np.float32(1e-30))
-    if total is not None and total.values.shape == values.shape:
-        values += total.values
-    return replace(step, values=values)

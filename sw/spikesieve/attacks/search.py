@@ -33,12 +33,18 @@ def grow(
     for used in range(rounds):
         if draft.succeeds or len(draft) >= most:
             return draft, used
-        size, room = len(draft), most - len(draft)
+        size, room = len(draft), min(most - len(draft), _trusted(draft))
         draft = advance(draft, propose(draft, min(count, room)), gain=gain, room=room)
         if len(draft) == size:
             return draft, used + 1
         count = max(FEWEST_MOVES, 4 * (len(draft) - size))
     return draft, rounds
+
+
+def _trusted(draft: Draft) -> int:
+    """The most changes in one round. A guess goes stale as the recording drifts from its origin."""
+    stride = max(len(draft) // 3, len(draft.task.events) // 50)
+    return max(min(2 * len(draft), stride), 8 * FEWEST_MOVES)
 
 
 def shrink(draft: Draft, propose: Propose, rank: Rank, *, rounds: int) -> Iterator[Events]:

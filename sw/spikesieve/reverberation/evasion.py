@@ -79,7 +79,7 @@ class Guarded(Classifier):
         answers = torch.tensor(self.model.scores([events])).requires_grad_()
         objective = float(weights[CAUGHT]) * self._gap(counts, answers).sum()
         by_count, by_answer = torch.autograd.grad(objective, [counts, answers])
-        own = self.model.saliency(events, by_answer[0].numpy(), surrogate)
+        own = self.model.sketch(events, by_answer[0].numpy(), surrogate)
         # Add the frames' gradient at the model's own resolution.
         _, _, rows, columns = own.values.shape
         y, x = (np.arange(size) * own.block // self.framing.block for size in (rows, columns))

@@ -25,6 +25,7 @@ from spikesieve.snn.surrogate import Surrogate
 __all__ = ["ByNumber", "ByTime", "ByWindow", "Fixed", "adapt", "from_factory"]
 
 BATCH_CELLS = 2**22
+HEAVY_CELLS = 2**18  # in a recording's frames: 8 of 128×128
 TRIAL_US = 300_000
 
 
@@ -93,6 +94,7 @@ class Adapted(Classifier):
         """Count the classes, and check the module on noise now and on the first recording later."""
         trials = self._trials()
         self.classes = self.scores(trials).shape[1]
+        self.heavy = self._frames(trials[0]).size >= HEAVY_CELLS
         if repeatable:
             self._check(trials[0])
         self._unchecked = repeatable

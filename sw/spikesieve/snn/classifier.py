@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
@@ -28,6 +28,13 @@ class Saliency:
     block: int = 1
     """The side of the squares of pixels that share one value."""
 
+    def after(self, earlier: "Saliency | None", momentum: float) -> "Saliency":
+        """A running sum, in which each step counts the same whatever its size."""
+        values = self.values / max(np.linalg.norm(self.values.ravel()), np.float32(1e-30))
+        if earlier is not None and earlier.values.shape == values.shape:  # frames may come and go
+            values += momentum * earlier.values
+        return replace(self, values=values)
+
 
 class Classifier(ABC):
     """A function from recordings to class scores, with a gradient.
@@ -44,6 +51,8 @@ class Classifier(ABC):
     """If set, a pixel and polarity count once in each step, however many events they have."""
     filter: FilterConfig | None = None
     """The filter that the model was trained behind."""
+    heavy: bool = False
+    """Whether a forward pass takes so long that attacks should bisect, and verify little."""
     probes: int = 4
     """About how many variants `near` scores in the time of one `saliency`. Attacks plan by it."""
 
@@ -60,6 +69,12 @@ class Classifier(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """A digest that changes whenever the model's answers could."""
+
+    def sketch(
+        self, events: Events, weights: Scores, surrogate: Surrogate | None = None
+    ) -> Saliency:
+        """The saliency for an attack to plan by. A model may trade some precision for speed."""
+        return self.saliency(events, weights, surrogate)
 
     def near(self, events: Events) -> Callable[[Edits], Scores]:
         """A function that scores variants of one recording, exactly as `scores` would.

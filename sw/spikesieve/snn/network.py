@@ -26,6 +26,8 @@ from spikesieve.snn.surrogate import Surrogate
 from spikesieve.snn.threads import in_shares
 from spikesieve.snn.variants import Variants
 
+LONGEST_STRIDE = 4  # in steps
+
 
 def check_device(name: str) -> None:
     match = re.fullmatch(r"cpu|cuda(?::(\d{1,3}))?", name)
@@ -119,6 +121,20 @@ class Network(nn.Module, Classifier):
     def saliency(
         self, events: Events, weights: Scores, surrogate: Surrogate | None = None
     ) -> Saliency:
+        return self._saliency(events, weights, surrogate, stride=1)
+
+    def sketch(
+        self, events: Events, weights: Scores, surrogate: Surrogate | None = None
+    ) -> Saliency:
+        """A lasting current smooths the gradient, so neighbouring steps can share one product."""
+        dynamics = self.architecture.neuron.dynamics()
+        leak = 1 - min(dynamics.current_keep, dynamics.voltage_keep)
+        stride = round(1 / max(leak, 1 / LONGEST_STRIDE)) if self.architecture.dense else 1
+        return self._saliency(events, weights, surrogate, stride)
+
+    def _saliency(
+        self, events: Events, weights: Scores, surrogate: Surrogate | None, stride: int
+    ) -> Saliency:
         circuit, binning = self._circuit(), self.architecture.binning
         traces = circuit.run(binning.raster(events), record=True)
         first = circuit.banks[0]
@@ -129,7 +145,12 @@ class Network(nn.Module, Classifier):
         surrogate = surrogate or self.architecture.surrogate
         for depth, span, gradient in circuit.backward(traces, weights, surrogate, rough=True):
             if depth == 0:
-                torch.from_numpy(values[span]).copy_(first.input_gradient(gradient, rough=True))
+                middles = np.arange(stride // 2, len(gradient) + stride // 2, stride)
+                rows = gradient if stride == 1 else gradient.take(middles, axis=0, mode="clip")
+                shared = first.input_gradient(rows, rough=True)
+                for phase in range(stride):
+                    steps = torch.from_numpy(values[span][phase::stride])
+                    steps.copy_(shared[: len(steps)])
         values[: binning.first_step] = values[-1] = 0
         return Saliency(values, binning.edges_us, block)
 

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,18 @@ def inserted(task, example):
 def test_the_searches_find_the_known_minimum(name):
     assert fewest(name, task(stripe(0, 24))) in ((25,) if name != "greedy" else range(25, 33))
     assert fewest("minimal", task(stripe(1, 24), goal=Goal(1))) == 24  # ties go to class 0
+
+
+@pytest.mark.parametrize("name", ["minimal", "restarts", "greedy", "random-search"])
+def test_a_heavy_model_is_asked_less_and_broken_as_cheaply(name):
+    found, asked = [], []
+    for heavy in (False, True):
+        model = Stripes()
+        model.heavy, model.probes, model._score = heavy, 4, Mock(wraps=model._score)
+        found.append(fewest(name, task(stripe(0, 120), model=model)))
+        asked.append(model._score.call_count)
+    assert found[1] <= 1.1 * found[0]
+    assert asked[1] < asked[0]
 
 
 @pytest.mark.parametrize("filter", [None, STRICT, toy_filter(cell=2, open_start=True)], ids=str)

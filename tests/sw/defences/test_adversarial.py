@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from spikesieve.attacks.difference import difference
 from spikesieve.defences.adversarial import guard_filter, train_adversarially
 from spikesieve.defences.sparring import strike
+from spikesieve.defences.storage import load_model, save_model
 from spikesieve.events import check_events
 from spikesieve.snn.classifier import Saliency
 from spikesieve.snn.evaluation import accuracy
@@ -28,9 +31,19 @@ def test_a_strike_inserts_and_deletes_where_the_gradient_says():
     assert model.scores([struck]).tolist() == [[0, 6, 0]]
 
 
-def test_training_learns_behind_its_filter_and_repeats_from_its_seed():
+def test_training_learns_behind_its_filter_and_repeats_from_its_seed(tmp_path):
     data, recipe = stripe_data(train=30, count=200), Recipe(epochs=30, augment=0)
     first, second = (train_adversarially(data, recipe=recipe).model for _ in range(2))
     assert first.filter == guard_filter(SENSOR)
     assert accuracy(first, data.test, filter=first.filter) == 1
     assert first.fingerprint() == second.fingerprint()
+
+    save_model(first, tmp_path / "model.safetensors")
+    loaded = load_model(tmp_path / "model.safetensors")
+    assert (loaded.fingerprint(), loaded.filter) == (first.fingerprint(), first.filter)
+
+
+def test_a_model_of_format_1_still_opens_with_the_same_scores():
+    model = load_model(Path(__file__).with_name("readout-1.safetensors"))
+    assert model.filter == guard_filter(SENSOR)
+    assert model.scores([stripe(1, 200)]).tolist() == [[-6.046875, 12.34375, -4.5]]

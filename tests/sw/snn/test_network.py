@@ -58,6 +58,16 @@ def test_counts_and_gradients_match_the_plain_model(layers, neuron):
     assert model.scores([events]).tolist() == model([events]).tolist()
 
 
+@pytest.mark.parametrize(("decay", "stride"), [(4096, 1), (2048, 2), (1400, 3), (1024, 4), (0, 4)])
+def test_a_sketch_holds_the_gradient_for_as_long_as_the_current_lasts(decay, stride):
+    model, events = network(neuron=Loihi(current_decay=decay)), noise(1)
+    exact, sketch = model.saliency(events, WEIGHTS).values, model.sketch(events, WEIGHTS).values
+    steps = np.arange(1, STEPS - 1)
+    middles = np.minimum(steps - steps % stride + stride // 2, STEPS - 2)
+    assert_close(sketch[steps], exact[middles], 0.02)
+    assert sketch.shape == exact.shape
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_surrogate(shape):
     surrogate = Surrogate(shape, 0.7)
