@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from spikesieve.attacks.base import Goal, Task
 from spikesieve.attacks.climb import fitting
 from spikesieve.attacks.draft import Draft
