@@ -67,18 +67,23 @@ def gestures() -> None:
     published, recordings = workload("gesture")
     config = ss.FilterConfig(width=128, height=128, radius=3, window_us=10_000)
     rows = []
-    for name, model in {"Published": published, "SpikingJelly": jelly_cnn(recordings)}.items():
+    for name, model, attack in [
+        ("Published", published, "ensemble"),
+        ("SpikingJelly", jelly_cnn(recordings), "minimal"),
+    ]:
         for threat in "AC":
             cells = []
             for events in recordings:
                 seen = events if threat == "A" else ss.filter_events(events, config)
                 test = [(events, int(model.scores([seen]).argmax()))]
                 start = time.process_time()
-                results = ss.robustness(model, test, filter=config, threats=threat, jobs=1)
+                results = ss.robustness(model, test, filter=config, threats=threat, attacks=attack)
                 seconds = time.process_time() - start
-                cells.append(f"{results[threat].median():,g} in {seconds:.0f} s")
-            rows.append([name, threat, *cells])
-    table(["Network", "Threat", *(f"{len(events):,} events" for events in recordings)], rows)
+                cells.append(f"{results[threat].median():,.0f} in {seconds:.0f} s")
+            rows.append([name, f"`{attack}`", threat, *cells])
+    table(
+        ["Network", "Attack", "Threat", *(f"{len(events):,} events" for events in recordings)], rows
+    )
 
 
 if __name__ == "__main__":

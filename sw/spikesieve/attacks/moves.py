@@ -14,15 +14,21 @@ from spikesieve.snn.classifier import Saliency
 BURSTS = (3, 8)  # events that one pixel sends in a row
 STRETCHES = 40  # of time, in each of which a pixel is offered once
 SAMPLED_EVENTS = 60_000  # how many events the filter may judge in the search for supporters
+TRACED_EVENTS = 20_000_000  # how many it may visit to follow one set of moves
 
 
 def gains(scene: Scene, moves: Edits, saliency: Saliency) -> NDArray[np.float64]:
-    """What each move adds to the objective: exact through the filter, and linear after it."""
-    ripple = scene.ripple(moves)
-    signs = np.where(ripple.sources < 0, 1, -1)
-    return np.bincount(ripple.owners, signs * worth(ripple.events, saliency), len(moves)).astype(
-        float
-    )
+    """What each move adds to the objective: exact through the filter, and linear after it.
+
+    Moves that are too many to follow through the filter count only with their own events.
+    """
+    if scene.kept is not None and len(moves) * _crowd(scene) > TRACED_EVENTS:
+        signs = np.where(moves.sources < 0, 1, -1 * np.append(scene.kept, False)[moves.sources])
+    else:
+        moves = scene.ripple(moves)
+        signs = np.where(moves.sources < 0, 1, -1)
+    values = signs * worth(moves.events, saliency)
+    return np.bincount(moves.owners, values, len(moves)).astype(float)
 
 
 def worth(events: Events, saliency: Saliency) -> NDArray[np.float32]:
@@ -64,10 +70,19 @@ def bursts(task: Task, starts: Events, length: int) -> Edits:
     return Edits.grouped(events.compress(inside), np.full(inside.sum(), -1), sizes)
 
 
+def _crowd(scene: Scene) -> float:
+    """About how many events the filter's window links to one moment."""
+    config, times = scene.victim.config, scene.events["t"]
+    if config is None or not len(times):
+        return 1
+    return 1 + 2 * len(times) * min(config.window_us / (times[-1] + 1), 0.5)
+
+
 def _insertions(task: Task, scene: Scene, saliency: Saliency, count: int) -> list[Edits]:
     free, lonely = openings(
         scene, saliency, count=count, stretches=STRETCHES, horizon_us=task.horizon_us, rng=task.rng
     )
+    lonely = lonely[: int(TRACED_EVENTS / _crowd(scene)) + 1]
     wanted = [Edits.inserting(lonely[: count // 2 + 1])]
     # A burst shares its supporters, and a model that counts events takes any number in a cell.
     repeated = [lonely] if task.victim.model.step_us else [lonely, free]
@@ -93,7 +108,6 @@ def _deletions(
         )
         moves.append(Edits.inserting(doubles))
     if config:  # an event of no value may be the only support of others
-        crowd = 1 + 2 * len(scene.events) * min(config.window_us / task.horizon_us, 0.5)
-        sampled = min(len(deletable), 4 * count, int(SAMPLED_EVENTS / crowd))
+        sampled = min(len(deletable), 4 * count, int(SAMPLED_EVENTS / _crowd(scene)))
         chosen = np.union1d(chosen, task.rng.choice(deletable, sampled, replace=False))
     return [*moves, Edits.deleting(scene.events, chosen)]

@@ -1,6 +1,7 @@
 """The `spikesieve` command: one module per subcommand, loaded only when it is called."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -39,6 +40,8 @@ CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # the process is ours: let `kill` clean up as Ctrl-C does
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _dispatch(arguments)
         sys.stdout.flush()

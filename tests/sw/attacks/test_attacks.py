@@ -80,6 +80,12 @@ def test_deleting_one_supporter_is_found_to_drop_many_events():
     assert fewest("minimal", task(events, filter=toy_filter(window_us=10_000), goal=Goal(1))) == 1
 
 
+def test_moves_too_many_to_trace_still_break_the_model(monkeypatch):
+    monkeypatch.setattr("spikesieve.attacks.moves.TRACED_EVENTS", 100)
+    job = task(stripe(0, 120), filter=toy_filter(radius=2))
+    assert fewest("minimal", job) <= job.victim.scores([job.events]).max() + 5
+
+
 def test_algorithm_2_changes_only_its_frames():
     job = task(stripe(0, 24))
     for events in MaskedFrames(frames_ms=((3, 5), (12, 12)))(job):

@@ -228,6 +228,20 @@ def test_ctrl_c_leaves_nothing(cli, tmp_path, monkeypatch):
     assert names(tmp_path) == [source.name]
 
 
+def test_kill_leaves_nothing(tmp_path):
+    source = sample(tmp_path, "npy", EVENTS)
+    script = (
+        "import signal, sys; from spikesieve.cli import main;"
+        "from spikesieve.filter.stream import SoftwareEngine;"
+        "SoftwareEngine.push = lambda *_: signal.raise_signal(signal.SIGTERM); sys.exit(main())"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, "filter", source, "out.npy"], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (130, "spikesieve: interrupted\n")
+    assert names(tmp_path) == [source.name]
+
+
 def test_a_full_disk_leaves_nothing(tmp_path):
     """A limit on the size of files fails a write just where a full disk would."""
     source = sample(tmp_path, "npy", scatter(300_000))
