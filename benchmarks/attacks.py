@@ -12,7 +12,8 @@ import torch
 import spikesieve as ss
 from filter_tools import data, table
 from networks import workload
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
+from spikesieve.sensor import Sensor
 from spikesieve.snn.adapter import ByNumber
 from spikesieve.snn.classifier import Classifier
 from spikesieve.snn.slayer import import_slayer

@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 from spikesieve import files
 from spikesieve.chunks import extent, join
 from spikesieve.errors import CheckError, InputError
-from spikesieve.events import EVENT, Events, Sensor, canonical
+from spikesieve.events import EVENT, Events, canonical
 from spikesieve.formats import Hints, reading
 from spikesieve.progress import meter, note
+from spikesieve.sensor import Sensor
 from spikesieve_hw import toolchain
 from spikesieve_hw.core import Core, CoreParameters
 from spikesieve_hw.core.banks import ecp5_model

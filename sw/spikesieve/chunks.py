@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
+from spikesieve.sensor import Sensor
 
 
 def join(pieces: Sequence[Events], dtype: np.dtype[Any]) -> Events:

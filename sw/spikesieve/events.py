@@ -4,12 +4,13 @@ Events are one-dimensional structured arrays with fields `x`, `y`, `t` (microsec
 found by name, in any order and integer width. The origin is the top left, and p = 1 is ON.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spikesieve.errors import InputError
+from spikesieve.sensor import MAX_SIDE, Sensor
 
 Events: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -17,16 +18,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 #: The layout of the events that spikesieve makes itself.
 EVENT = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")], align=True)
 
-MAX_SIDE = 8192
 MAX_TIME = 2**63 - 1
-
-
-class Sensor(NamedTuple):
-    width: int
-    height: int
-
-    def __str__(self) -> str:
-        return f"{self.width}×{self.height}"
 
 
 def make_events(*, x: ArrayLike, y: ArrayLike, t: ArrayLike, p: ArrayLike) -> Events:

@@ -3,7 +3,8 @@ import pytest
 
 from spikesieve.chunks import extent, join
 from spikesieve.errors import InputError
-from spikesieve.events import EVENT, Sensor, canonical, check_events, check_layout, in_time_order
+from spikesieve.events import EVENT, canonical, check_events, check_layout, in_time_order
+from spikesieve.sensor import Sensor
 from sw.filter.streams import converted, listed
 
 WIDE = [(name, "i8") for name in "xytp"]

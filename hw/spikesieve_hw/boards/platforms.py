@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spikesieve.errors import InputError, require
-from spikesieve.events import Sensor
+from spikesieve.sensor import Sensor
 
 
 @dataclass(frozen=True)

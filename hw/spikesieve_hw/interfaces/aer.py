@@ -10,7 +10,7 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from spikesieve.errors import InputError
-from spikesieve.events import Sensor
+from spikesieve.sensor import Sensor
 from spikesieve_hw.core import Core, CoreParameters
 from spikesieve_hw.interfaces import axi, registers
 

@@ -15,7 +15,8 @@ from spikesieve.attacks.draft import Draft
 from spikesieve.attacks.escort import escorted
 from spikesieve.attacks.search import descend
 from spikesieve.edits import Edits, Indices
-from spikesieve.events import Events, Sensor, make_events
+from spikesieve.events import Events, make_events
+from spikesieve.sensor import Sensor
 
 BOTH = (0, 1)
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from spikesieve.events import Sensor
 from spikesieve.filter.config import FilterConfig
+from spikesieve.sensor import Sensor
 
 NEVER = -(1 << 60)  # the tick of a cell that has not fired
 

@@ -10,9 +10,9 @@ from spikesieve.cli.options import NO_FILTER_FLAGS, FilterFlags, Json, parse_dur
 from spikesieve.cli.output import emit
 from spikesieve.cli.source import NO_SOURCE_FLAGS, SourceFlags
 from spikesieve.errors import InputError
-from spikesieve.events import Sensor
 from spikesieve.filter.config import FilterConfig
 from spikesieve.progress import note
+from spikesieve.sensor import Sensor
 
 
 def command(

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from spikesieve.errors import InputError
-from spikesieve.events import MAX_SIDE, Sensor
 from spikesieve.filter.config import FilterConfig, duration_text
+from spikesieve.sensor import MAX_SIDE, Sensor
 
 UNITS_US = {"us": 1, "µs": 1, "μs": 1, "ms": 1000, "s": 1_000_000}
 

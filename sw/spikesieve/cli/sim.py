@@ -9,7 +9,7 @@ from cyclopts.validators import Number
 from spikesieve.cli.options import NO_FILTER_FLAGS, FilterFlags, Json
 from spikesieve.cli.output import emit
 from spikesieve.cli.source import NO_SOURCE_FLAGS, SourceFlags
-from spikesieve.events import Sensor
+from spikesieve.sensor import Sensor
 
 STRESS_SENSOR = Sensor(34, 34)
 STRESS_BEATS = 10_000

@@ -1,12 +1,14 @@
 """Flags of the commands that read a recording."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cyclopts import Parameter
 
-from spikesieve.events import Sensor
-from spikesieve.formats import Hints
+from spikesieve.sensor import Sensor
+
+if TYPE_CHECKING:
+    from spikesieve.formats import Hints
 
 
 @Parameter(name="*", group="Input")
@@ -21,7 +23,9 @@ class SourceFlags:
     camera: int | None = None
     """Which event stream to read, from a file with several."""
 
-    def hints(self, sensor: Sensor | None) -> Hints:
+    def hints(self, sensor: Sensor | None) -> "Hints":
+        from spikesieve.formats import Hints
+
         return Hints(sensor=sensor, **vars(self))
 
 

@@ -9,8 +9,8 @@ from cyclopts import Parameter
 
 from spikesieve.cli.options import FilterFlags, parse_duration
 from spikesieve.errors import InputError
-from spikesieve.events import Sensor
 from spikesieve.filter.config import FilterConfig
+from spikesieve.sensor import Sensor
 
 if TYPE_CHECKING:
     from spikesieve.study.harness import Plan

@@ -9,7 +9,7 @@ from spikesieve.cli.hardware import NO_HARDWARE_FLAGS, HardwareFlags
 from spikesieve.cli.options import NO_FILTER_FLAGS, FilterFlags, Json
 from spikesieve.cli.output import emit
 from spikesieve.errors import CheckError
-from spikesieve.events import Sensor
+from spikesieve.sensor import Sensor
 
 SENSOR = Sensor(128, 128)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from spikesieve.cli.hardware import NO_HARDWARE_FLAGS, HardwareFlags
 from spikesieve.cli.options import NO_FILTER_FLAGS, FilterFlags, Json
 from spikesieve.cli.output import emit
-from spikesieve.events import Sensor
+from spikesieve.sensor import Sensor
 
 
 def command(

@@ -4,7 +4,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from spikesieve.events import EVENT, Events, Sensor, in_time_order, make_events
+from spikesieve.events import EVENT, Events, in_time_order, make_events
+from spikesieve.sensor import Sensor
 
 BLUR = 1.2  # pixels over which a stroke's edge fades
 

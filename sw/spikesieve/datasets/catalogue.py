@@ -15,8 +15,8 @@ from spikesieve.datasets.folder import load_folder, visible
 from spikesieve.datasets.pairs import as_dataset
 from spikesieve.datasets.split import Dataset
 from spikesieve.errors import InputError, require
-from spikesieve.events import Sensor
 from spikesieve.files import cache_folder
+from spikesieve.sensor import Sensor
 
 BUILT_IN = {"digits": emulated_digits, "gestures": emulated_gestures}
 #: tonic's classes that hold labelled recordings of a camera, by their name without punctuation.

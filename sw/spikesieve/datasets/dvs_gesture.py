@@ -11,9 +11,10 @@ import numpy as np
 from spikesieve.datasets.folder import visible
 from spikesieve.datasets.split import Dataset, Split, from_origin
 from spikesieve.errors import InputError
-from spikesieve.events import EVENT, Events, Sensor, in_time_order
+from spikesieve.events import EVENT, Events, in_time_order
 from spikesieve.formats import Hints, read, reading
 from spikesieve.progress import note
+from spikesieve.sensor import Sensor
 
 SENSOR = Sensor(128, 128)
 CLASSES = (

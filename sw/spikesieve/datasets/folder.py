@@ -7,8 +7,9 @@ from pathlib import Path
 
 from spikesieve.datasets.split import Dataset, Split, extent, from_origin, number_classes
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, in_time_order
+from spikesieve.events import Events, in_time_order
 from spikesieve.formats import SUFFIXES, read
+from spikesieve.sensor import Sensor
 
 NMNIST_SENSOR = Sensor(34, 34)
 DIGITS = tuple("0123456789")

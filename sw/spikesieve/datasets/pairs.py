@@ -13,8 +13,9 @@ from spikesieve.datasets.split import (
     number_classes,
 )
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, canonical
+from spikesieve.events import Events, canonical
 from spikesieve.progress import track
+from spikesieve.sensor import Sensor
 
 MAX_CLASSES = 1000
 

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
 from spikesieve.progress import track
+from spikesieve.sensor import Sensor
 
 Sample: TypeAlias = tuple[Events, int]
 

@@ -13,8 +13,9 @@ from torch.nn import functional
 from spikesieve.datasets import Dataset
 from spikesieve.defences.readout import Readout
 from spikesieve.defences.sparring import Sparring
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
 from spikesieve.filter.config import FilterConfig
+from spikesieve.sensor import Sensor
 from spikesieve.snn.architecture import Architecture
 from spikesieve.snn.calibration import calibrate
 from spikesieve.snn.evaluation import check_fit, filtered

@@ -15,7 +15,8 @@ from torch import nn
 
 from spikesieve.attacks.base import Goal
 from spikesieve.chunks import join
-from spikesieve.events import EVENT, Events, Sensor, in_time_order, make_events
+from spikesieve.events import EVENT, Events, in_time_order, make_events
+from spikesieve.sensor import Sensor
 from spikesieve.snn.classifier import Classifier, Saliency
 from spikesieve.snn.threads import in_shares
 

@@ -14,8 +14,9 @@ from torch.nn import functional
 from spikesieve.chunks import join
 from spikesieve.datasets import Dataset
 from spikesieve.defences.voter import Ballot, Voter
-from spikesieve.events import EVENT, Events, Sensor
+from spikesieve.events import EVENT, Events
 from spikesieve.filter.config import FilterConfig
+from spikesieve.sensor import Sensor
 from spikesieve.snn.fitting import Recipe, Training, fit
 from spikesieve.snn.presets import preset
 

@@ -15,8 +15,9 @@ from torch.nn import functional
 
 from spikesieve.edits import Edits, Indices, ranges
 from spikesieve.errors import InputError
-from spikesieve.events import MAX_SIDE, Events, Sensor, canonical
+from spikesieve.events import Events, canonical
 from spikesieve.filter.config import FilterConfig
+from spikesieve.sensor import MAX_SIDE, Sensor
 from spikesieve.snn.checks import check_range
 from spikesieve.snn.classifier import Classifier, Saliency, Scores
 from spikesieve.snn.surrogate import Surrogate

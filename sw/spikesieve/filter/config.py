@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from spikesieve.errors import InputError
-from spikesieve.events import MAX_SIDE, Sensor
+from spikesieve.sensor import MAX_SIDE, Sensor
 
 MAX_RADIUS = 8
 MAX_DURATION_US = 600_000_000

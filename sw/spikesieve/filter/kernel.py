@@ -16,9 +16,10 @@ import numpy as np
 from numba import njit, types
 from numpy.typing import NDArray
 
-from spikesieve.events import Events, Mask, Sensor
+from spikesieve.events import Events, Mask
 from spikesieve.filter.config import FilterConfig
 from spikesieve.filter.intrinsics import copy, fill, load, support
+from spikesieve.sensor import Sensor
 
 LAST_STAMP = 2**31 - 1
 

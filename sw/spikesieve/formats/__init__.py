@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from spikesieve.errors import InputError
-from spikesieve.events import EVENT, Events, Sensor, check_layout, make_events
+from spikesieve.events import EVENT, Events, check_layout, make_events
 from spikesieve.files import atomic
 from spikesieve.formats import registry
 from spikesieve.formats.base import (
@@ -24,6 +24,7 @@ from spikesieve.formats.base import (
     stated_sensor,
 )
 from spikesieve.formats.registry import FORMATS, SUFFIXES
+from spikesieve.sensor import Sensor
 
 __all__ = [
     "FORMATS",

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, make_events
+from spikesieve.events import Events, make_events
 from spikesieve.formats import base
+from spikesieve.sensor import Sensor
 
 RECORD = np.dtype([("address", ">u4"), ("t", ">u4")])
 DVS128 = Sensor(128, 128)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, make_events
+from spikesieve.events import Events, make_events
 from spikesieve.formats import base
+from spikesieve.sensor import Sensor
 
 # Type, source, record size, offset of the time, time overflows, capacity, records, valid records.
 PACKET = struct.Struct("<hhiiiiii")

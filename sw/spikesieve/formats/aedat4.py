@@ -11,8 +11,9 @@ import zstandard
 
 from spikesieve.chunks import extent
 from spikesieve.errors import InputError
-from spikesieve.events import EVENT, Events, Sensor
+from spikesieve.events import EVENT, Events
 from spikesieve.formats import base, flatbuffer
+from spikesieve.sensor import Sensor
 
 SIGNATURE = b"#!AER-DAT4.0\r\n"
 PACKET = struct.Struct("<ii")  # the stream, and the size as stored

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import EVENT, MAX_SIDE, MAX_TIME, Events, Sensor, check_events
+from spikesieve.events import EVENT, MAX_TIME, Events, check_events
+from spikesieve.sensor import MAX_SIDE, Sensor
 
 #: Events or words handled at a time: enough to hide Python's overhead, few enough to stay in cache.
 BLOCK = 1 << 16

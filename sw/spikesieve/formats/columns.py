@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import MAX_SIDE, MAX_TIME, Events, make_events
+from spikesieve.events import MAX_TIME, Events, make_events
 from spikesieve.formats import base
+from spikesieve.sensor import MAX_SIDE
 
 Columns: TypeAlias = Mapping[str, NDArray[Any]]
 T = TypeVar("T")

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, make_events
+from spikesieve.events import Events, make_events
 from spikesieve.formats import base
 from spikesieve.formats.prophesee import HeaderReader
+from spikesieve.sensor import Sensor
 
 RECORD = np.dtype([("t", "<u4"), ("word", "<u4")])
 PIXEL_TYPES = (0x00, 0x0C)  # Event2d and EventCD

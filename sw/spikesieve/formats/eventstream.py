@@ -9,8 +9,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import EVENT, Events, Sensor
+from spikesieve.events import EVENT, Events
 from spikesieve.formats import base
+from spikesieve.sensor import Sensor
 
 HEADER = struct.Struct("<12s3BBHH")  # signature, version, type, width, height
 DVS, ATIS = 1, 2

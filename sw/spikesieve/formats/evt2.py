@@ -7,8 +7,9 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
 from spikesieve.formats.prophesee import CONTINUED, TIME_HIGH, TRIGGER, Layout, RawReader, RawWriter
+from spikesieve.sensor import Sensor
 
 OFF, ON, IMU, OTHER = 0x0, 0x1, 0xD, 0xE
 

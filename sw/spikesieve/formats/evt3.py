@@ -7,8 +7,9 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
 from spikesieve.formats.prophesee import CONTINUED, TIME_HIGH, TRIGGER, Layout, RawReader, RawWriter
+from spikesieve.sensor import Sensor
 
 ROW, COLUMN, VECTOR_BASE, VECTOR_12, VECTOR_8, TIME_LOW = 0x0, 0x2, 0x3, 0x4, 0x5, 0x6
 CONTINUED_4, OTHER = 0x7, 0xE

@@ -8,9 +8,10 @@ import h5py
 import numpy as np
 
 from spikesieve.errors import InputError, MissingToolError, require
-from spikesieve.events import EVENT, MAX_TIME, Events, Sensor
+from spikesieve.events import EVENT, MAX_TIME, Events
 from spikesieve.formats import base
 from spikesieve.formats.columns import TableReader, find_fields, microseconds
+from spikesieve.sensor import Sensor
 
 ECF_FILTER = 36559  # Prophesee's codec
 

@@ -14,9 +14,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
 from spikesieve.formats import base
 from spikesieve.formats.columns import TableReader, find_fields
+from spikesieve.sensor import Sensor
 
 PACKED = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
 MAX_ROW_BYTES = 1024

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import EVENT, MAX_TIME, Events, Sensor
+from spikesieve.events import EVENT, MAX_TIME, Events
 from spikesieve.formats import base
+from spikesieve.sensor import Sensor
 
 TIME_HIGH, TRIGGER, CONTINUED = 0x8, 0xA, 0xF
 MAX_SIDE = 2048

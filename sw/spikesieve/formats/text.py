@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import MAX_TIME, Events, Sensor
+from spikesieve.events import MAX_TIME, Events
 from spikesieve.formats import base
 from spikesieve.formats.columns import (
     TableReader,
@@ -20,6 +20,7 @@ from spikesieve.formats.columns import (
     given_fields,
     guess_fields,
 )
+from spikesieve.sensor import Sensor
 
 MAX_LINE = 1 << 16
 MAX_PREAMBLE = 1000

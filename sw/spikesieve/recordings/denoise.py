@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from spikesieve.errors import InputError
-from spikesieve.events import MAX_SIDE, Events, Sensor, in_time_order
+from spikesieve.events import Events, in_time_order
 from spikesieve.filter.config import FilterConfig
 from spikesieve.filter.stream import Engine, Sieve, SoftwareEngine
 from spikesieve.formats import NO_HINTS, Hints, Reader, Writer, reading, writing
@@ -20,6 +20,7 @@ from spikesieve.recordings.outcome import Outcome
 from spikesieve.recordings.paths import check_outputs, check_plot, pair_folder
 from spikesieve.recordings.stages import Stages
 from spikesieve.recordings.survey import followed, survey
+from spikesieve.sensor import MAX_SIDE, Sensor
 
 QUEUED_CHUNKS = 4
 

@@ -9,11 +9,12 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from spikesieve.events import Events, Mask, Sensor
+from spikesieve.events import Events, Mask
 from spikesieve.files import atomic
 from spikesieve.filter.config import duration_text
 from spikesieve.recordings.survey import Survey, count_pixels, time_text
 from spikesieve.recordings.tuning import Tuning
+from spikesieve.sensor import Sensor
 
 TIME_BINS = 300
 MOST_PIXELS = 1280  # along a side: a larger sensor is drawn in squares of several

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.chunks import extent
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
 from spikesieve.formats import FORMATS, NO_HINTS, Hints, Reader, reading
 from spikesieve.progress import meter
 from spikesieve.recordings.hot import Pixel, find_hot_pixels
+from spikesieve.sensor import Sensor
 
 LISTED_PIXELS = 10
 

@@ -15,11 +15,12 @@ import numpy as np
 
 from spikesieve.chunks import extent, join
 from spikesieve.errors import InputError
-from spikesieve.events import EVENT, Events, Sensor, in_time_order, make_events
+from spikesieve.events import EVENT, Events, in_time_order, make_events
 from spikesieve.filter.batch import keep_mask
 from spikesieve.filter.config import FilterConfig, duration_text
 from spikesieve.formats import NO_HINTS, Hints, reading
 from spikesieve.progress import track
+from spikesieve.sensor import Sensor
 
 GRID = {
     "min_support": (1, 2, 4),

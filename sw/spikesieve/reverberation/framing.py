@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
+from spikesieve.sensor import Sensor
 
 BINS = 3
 MOST_SIDE = 20

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from spikesieve.attacks.victim import Victim
 from spikesieve.errors import InputError
-from spikesieve.events import Sensor
 from spikesieve.filter.config import FilterConfig
 from spikesieve.reverberation.autoencoders import Autoencoder
 from spikesieve.reverberation.detector import Detector, Rule
@@ -18,6 +17,7 @@ from spikesieve.reverberation.events import EventDetector
 from spikesieve.reverberation.framing import Framing
 from spikesieve.reverberation.networks import Design, ImageClassifier, Model, Network
 from spikesieve.reverberation.scores import Trajectory
+from spikesieve.sensor import Sensor
 from spikesieve.snn.classifier import Classifier
 from spikesieve.snn.storage import parsing, read_file, write_file
 

@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from spikesieve.datasets.factory import call_factory
 from spikesieve.datasets.split import until
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, canonical, make_events
+from spikesieve.events import Events, canonical, make_events
 from spikesieve.filter.config import FilterConfig
+from spikesieve.sensor import Sensor
 from spikesieve.snn.classifier import Classifier, Saliency, Scores
 from spikesieve.snn.foreign import Foreign, code_text, reset_layers
 from spikesieve.snn.framing import ByNumber, ByTime, ByWindow, Fixed, Framing

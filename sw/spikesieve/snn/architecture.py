@@ -7,7 +7,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from spikesieve.errors import InputError
-from spikesieve.events import MAX_SIDE, Sensor
+from spikesieve.sensor import MAX_SIDE, Sensor
 from spikesieve.snn.binning import Binning
 from spikesieve.snn.checks import check_range
 from spikesieve.snn.layers import Conv, Dense, Dropout, Layer, Pool, Synapses, Volume, Wiring

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
+from spikesieve.sensor import Sensor
 from spikesieve.snn.kernels import kernel
 
 SHIFT = 0.03  # standard deviations at strength 1: of the sensor's side,

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from spikesieve.events import EVENT, Events, Sensor, canonical, check_events
+from spikesieve.events import EVENT, Events, canonical, check_events
+from spikesieve.sensor import Sensor
 from spikesieve.snn import kernels
 
 

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.edits import Edits
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
 from spikesieve.filter.config import FilterConfig
+from spikesieve.sensor import Sensor
 from spikesieve.snn.surrogate import Surrogate
 
 Scores: TypeAlias = NDArray[np.float32]

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor
+from spikesieve.events import Events
+from spikesieve.sensor import Sensor
 from spikesieve.snn.checks import check_range
 
 Library: TypeAlias = Literal["tonic", "spikingjelly"]

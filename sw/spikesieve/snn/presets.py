@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from spikesieve.errors import InputError
-from spikesieve.events import Sensor
+from spikesieve.sensor import Sensor
 from spikesieve.snn.architecture import Architecture
 from spikesieve.snn.layers import Conv, Dense, Dropout, Pool
 from spikesieve.snn.neurons import SRM, Loihi

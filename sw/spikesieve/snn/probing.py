@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikesieve.errors import InputError
-from spikesieve.events import Events, Sensor, make_events
+from spikesieve.events import Events, make_events
+from spikesieve.sensor import Sensor
 
 Framer: TypeAlias = Callable[[Events], NDArray[np.float32]]
 

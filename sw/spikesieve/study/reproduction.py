@@ -7,9 +7,9 @@ from pathlib import Path
 from spikesieve.attacks.victim import Filter
 from spikesieve.datasets import Dataset
 from spikesieve.errors import InputError
-from spikesieve.events import Sensor
 from spikesieve.files import write_text
 from spikesieve.filter.config import FilterConfig
+from spikesieve.sensor import Sensor
 from spikesieve.snn.classifier import Classifier
 from spikesieve.snn.training import Recipe
 from spikesieve.study.harness import Plan, Study, setting_for

@@ -9,7 +9,8 @@ from spikesieve.attacks.judge import examples, smallest_success
 from spikesieve.attacks.masked_frames import MaskedFrames, loss_direction
 from spikesieve.attacks.noise import MAGNITUDES, Noise
 from spikesieve.attacks.victim import Victim
-from spikesieve.events import Sensor, make_events
+from spikesieve.events import make_events
+from spikesieve.sensor import Sensor
 from spikesieve.study.ensemble import ATTACKS
 from toys import Stripes, stripe, toy_filter
 

@@ -1,11 +1,14 @@
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spikesieve.cli.options import FilterFlags, parse_duration, parse_sensor
 from spikesieve.errors import InputError
-from spikesieve.events import Sensor
 from spikesieve.filter.config import FilterConfig, duration_text
+from spikesieve.sensor import Sensor
 
 
 @pytest.mark.parametrize(
@@ -39,3 +42,13 @@ def test_flags_lie_over_a_base_setting():
         width=346, height=260, radius=3, window_us=2000
     )
     assert FilterFlags().config(Sensor(4, 3)) == FilterConfig(width=4, height=3)
+
+
+def test_help_loads_nothing_heavy():
+    script = (
+        "import sys; from spikesieve.cli import COMMANDS, main;"
+        "assert not any(main([name, '--help']) for name in COMMANDS);"
+        "assert not {'numpy', 'torch', 'amaranth'} & sys.modules.keys()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

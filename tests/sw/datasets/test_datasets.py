@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from spikesieve.datasets import Split, as_dataset, as_split, load_dataset
 from spikesieve.errors import InputError, MissingToolError
-from spikesieve.events import EVENT, Sensor, check_events, make_events
+from spikesieve.events import EVENT, check_events, make_events
 from spikesieve.filter.batch import keep_mask
 from spikesieve.filter.config import FilterConfig
 from spikesieve.formats import write
+from spikesieve.sensor import Sensor
 
 EVENTS = make_events(x=[1, 5, 2], y=[3, 0, 4], t=[700, 900, 1500], p=[1, 0, 1])
 

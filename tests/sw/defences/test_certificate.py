@@ -12,9 +12,10 @@ from spikesieve.defences.certificate import Certificate, certify, radius, reach
 from spikesieve.defences.vote_training import vote_filter
 from spikesieve.defences.voter import Ballot, Voter
 from spikesieve.edits import Edits
-from spikesieve.events import Sensor, in_time_order, make_events
+from spikesieve.events import in_time_order, make_events
 from spikesieve.filter.config import FilterConfig
 from spikesieve.filter.reference import reference_mask
+from spikesieve.sensor import Sensor
 from toys import DURATION_US, SENSOR, filters, multiset, random_events, rngs
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 
 from spikesieve.chunks import join
-from spikesieve.events import EVENT, Sensor
+from spikesieve.events import EVENT
+from spikesieve.sensor import Sensor
 from sw.filter.streams import scatter
 
 SENSOR = Sensor(64, 64)

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 
 from spikesieve.datasets import Dataset, as_split
-from spikesieve.events import Sensor, in_time_order, make_events
+from spikesieve.events import in_time_order, make_events
 from spikesieve.filter.config import FilterConfig
 from spikesieve.reverberation.detector import Detector
 from spikesieve.reverberation.events import EventDetector
 from spikesieve.reverberation.networks import Design, ImageClassifier
 from spikesieve.reverberation.training import Schedule, train
+from spikesieve.sensor import Sensor
 from spikesieve.snn import training
 from spikesieve.snn.architecture import Architecture
 from spikesieve.snn.layers import Dense

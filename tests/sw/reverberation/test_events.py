@@ -11,11 +11,12 @@ from spikesieve.attacks.judge import examples, smallest_success
 from spikesieve.attacks.minimal import Minimal
 from spikesieve.edits import Edits
 from spikesieve.errors import InputError
-from spikesieve.events import Sensor, make_events
+from spikesieve.events import make_events
 from spikesieve.reverberation import roc
 from spikesieve.reverberation.evasion import Evasion, Guarded
 from spikesieve.reverberation.framing import Framing
 from spikesieve.reverberation.storage import load_detector, save_detector
+from spikesieve.sensor import Sensor
 from spikesieve.snn.network import Network
 from sw.reverberation import samples
 

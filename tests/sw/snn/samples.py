@@ -7,7 +7,8 @@ import torch
 from torch.nn import functional
 
 from spikesieve.datasets import as_dataset
-from spikesieve.events import Sensor, in_time_order, make_events
+from spikesieve.events import in_time_order, make_events
+from spikesieve.sensor import Sensor
 from spikesieve.snn.architecture import Architecture
 from spikesieve.snn.calibration import calibrate
 from spikesieve.snn.layers import Conv, Dense, Dropout, Pool

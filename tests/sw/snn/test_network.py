@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from spikesieve.edits import Edits
 from spikesieve.errors import InputError
-from spikesieve.events import Sensor, make_events
+from spikesieve.events import make_events
+from spikesieve.sensor import Sensor
 from spikesieve.snn import circuit, variants
 from spikesieve.snn.architecture import Architecture
 from spikesieve.snn.binning import Binning
