@@ -6,7 +6,6 @@ from spikesieve.cli.options import FilterFlags, Json
 from spikesieve.cli.output import emit
 from spikesieve.cli.source import NO_SOURCE_FLAGS, SourceFlags
 from spikesieve.progress import note
-from spikesieve.recordings.survey import survey
 
 
 def command(
@@ -26,6 +25,8 @@ def command(
     sensor
         Sensor size as WxH.
     """
+    from spikesieve.recordings.survey import survey
+
     found = survey(file, reading.hints(FilterFlags(sensor=sensor).size))
     for text in found.reader.remarks:
         note(text)
