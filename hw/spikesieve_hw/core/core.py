@@ -97,7 +97,7 @@ class Core(Component):
             scrubber.urgent.eq(~running),
         ]
 
-        p = Pipeline(m, reset=("valid", "probe", "rewrite"), valid=running & held.valid)
+        p = Pipeline(m, reset=("live", "probe", "rewrite"), live=running & held.valid)
         p.add(**{name: getattr(held, name) for name in CARRIED})
         self._arbitrate(m, front, held, p)
         self._judge(m, p)
@@ -190,7 +190,7 @@ class Core(Component):
         supported = terms[0] >= p.min_support if counts else terms[0]
         passes = (supported | p.opening) & ~p.recent.any() & ~p.outside
         p.step(keep=p.event & (passes | p.bypass))
-        m.d.comb += self.buffer.judged.eq(p.valid)
+        m.d.comb += self.buffer.judged.eq(p.live)
         m.d.comb += self.buffer.verdict.eq(Cat(getattr(p, name) for name in VERDICT.members))
 
 

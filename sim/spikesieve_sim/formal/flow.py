@@ -55,7 +55,7 @@ class FlowProof(Proof):
         )
         behind = self.parameters.latency - FRONT_CLOCKS - 2
         stages = [self.peek(f"core.front.valid_{n + 1}") for n in range(FRONT_CLOCKS)]
-        stages += [self.peek(f"core.valid_{n + 1}") for n in range(behind)]
+        stages += [self.peek(f"core.live_{n + 1}") for n in range(behind)]
         self.claim(
             "every beat not yet judged is in a stage", ahead(sent) == ahead(judged) + sum(stages)
         )

@@ -10,7 +10,7 @@ from spikesieve_sim.formal.front import PlaceProof
 
 @pytest.mark.parametrize("name", PROOFS)
 def test_proved(name):
-    PROOFS[name](BUILDS["fixed" if name == "flow" else "adjustable"]).check()
+    PROOFS[name](BUILDS["adjustable"]).check()
 
 
 @pytest.mark.parametrize(
