@@ -27,7 +27,7 @@ from spikesieve.snn.presets import preset
 from spikesieve.snn.training import stride
 
 STEP_US = 10_000
-BUDGET_SHARE = 1 / 18  # of the median recording's events
+BUDGET_SHARE = 1 / 22  # of the median recording's events
 TEMPERATURE = 40  # a clear answer takes several times this many spikes, so no one spike matters
 
 
@@ -76,8 +76,8 @@ def train_adversarially(
         scores = model(recordings)
         return functional.cross_entropy(scores / TEMPERATURE, labels), scores
 
-    effort, batch = (18, 32) if architecture.dense else (13.5, 8)
-    epochs = recipe.epochs or math.ceil(effort / len(data.train) ** 0.075)
+    effort, batch = (44, 32) if architecture.dense else (30, 8)
+    epochs = recipe.epochs or math.ceil(effort / len(data.train) ** 0.22)
     batch = recipe.batch or batch
     rate = recipe.rate * slowdown(epochs * len(data.train) / batch)
     if recipe.augment is None and len(data.train) > 10_000:
