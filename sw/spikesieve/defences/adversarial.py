@@ -26,26 +26,29 @@ from spikesieve.snn.neurons import Loihi
 from spikesieve.snn.presets import preset
 from spikesieve.snn.training import stride
 
-STEP_US = 10_000
 BUDGET_SHARE = 1 / 22  # of the median recording's events
-TEMPERATURE = 40  # a clear answer takes several times this many spikes, so no one spike matters
+TEMPERATURE = 46  # a clear answer takes several times this many spikes, so no one spike matters
 
 
 def guard_filter(sensor: Sensor) -> FilterConfig:
     width, height = sensor
-    return FilterConfig(width=width, height=height, radius=3, window_us=STEP_US, min_support=2)
+    return FilterConfig(width=width, height=height, radius=3, window_us=10_000, min_support=2)
 
 
 def sturdy_architecture(data: Dataset) -> Architecture:
-    """Long steps cap what one pixel can add. A high threshold gives small weights many levels."""
+    """Long steps cap what one pixel can add, but merge real events, which a forger never wastes.
+
+    A high threshold gives small weights many levels.
+    """
     plain = preset(None, sensor=data.sensor, classes=data.classes)
-    return replace(
-        plain,
-        layers=(Dense(512), Dense(data.classes)) if plain.dense else plain.layers,
-        neuron=Loihi(current_decay=4096, voltage_decay=600, threshold=1024, pool_weight=1026),
-        steps=plain.steps * plain.step_us // STEP_US + len(plain.stages) + 2,
-        step_us=STEP_US,
-    )
+    if plain.dense:
+        plain, step_us = replace(plain, layers=(Dense(512), Dense(data.classes))), 5000
+        neuron = Loihi(current_decay=2048, voltage_decay=312, threshold=2048)
+    else:
+        step_us = 10_000
+        neuron = Loihi(current_decay=4096, voltage_decay=600, threshold=1024, pool_weight=1026)
+    steps = plain.steps * plain.step_us // step_us + len(plain.stages) + 2
+    return replace(plain, neuron=neuron, steps=steps, step_us=step_us)
 
 
 def train_adversarially(
@@ -115,6 +118,6 @@ def _initialise(model: Readout, sample: Sequence[Events], seed: int) -> list[flo
         return [stride(weight) / 7 for weight in weights]
     # Random weights answer to forged events and to nothing else, so there is little of them.
     per_step = max(sum(map(len, sample)) / len(sample) / body.architecture.steps, 1)
-    size = 3 * body.architecture.neuron.pool_weight / per_step
+    size = 0.8 * body.architecture.neuron.threshold / per_step
     weights[0] *= 0.2 * size / weights[0].std()
     return [size, *(weight.std().item() for weight in weights[1:])]

@@ -40,7 +40,12 @@ class Readout(nn.Module, Classifier):
     def saliency(
         self, events: Events, weights: Scores, surrogate: Surrogate | None = None
     ) -> Saliency:
-        return self.body.saliency(events, (self._rounded() @ weights).astype(np.float32), surrogate)
+        return self.body.saliency(events, _weigh(weights, self._rounded().T), surrogate)
+
+    def sketch(
+        self, events: Events, weights: Scores, surrogate: Surrogate | None = None
+    ) -> Saliency:
+        return self.body.sketch(events, _weigh(weights, self._rounded().T), surrogate)
 
     def near(self, events: Events) -> Callable[[Edits], Scores]:
         counts, weight = self.body.near(events), self._rounded()

@@ -51,7 +51,7 @@ class Sparring:
 
         def attack(n: int) -> Events:
             direction = Goal(int(labels[n]), aim=rivals[n]).direction(scores[n].numpy())
-            saliency = network.saliency(recordings[n], direction)
+            saliency = network.sketch(recordings[n], direction)
             rng = np.random.default_rng([seed, n])
             return strike(recordings[n], saliency, budget, network.sensor, rng)
 
