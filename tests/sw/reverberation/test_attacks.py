@@ -65,4 +65,6 @@ def test_knowing_the_detector_helps():
     assert (made - IMAGES).abs().max() <= 0.3 + 1e-6
     assert 0 <= made.min() <= made.max() <= 1
     blind = Pgd(epsilon=0.3, alpha=0.01, steps=60)(model, IMAGES, LABELS)
-    assert (detector.scores(made) < detector.scores(blind) - 3).all()
+    gains = torch.from_numpy(detector.scores(blind) - detector.scores(made))
+    assert (gains > 0).all()
+    assert gains.median() > 5

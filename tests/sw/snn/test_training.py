@@ -18,10 +18,12 @@ from sw.snn.samples import SENSOR, bar_data, bars, network, noise
 QUICK = Recipe(epochs=3, batch=8)
 
 
-@pytest.mark.parametrize(("layers", "neuron"), [("dense", "loihi"), ("cnn", "srm")])
-def test_it_learns(layers, neuron):
-    data = bar_data()
-    training = train(data, network(layers, neuron).architecture, recipe=replace(QUICK, epochs=30))
+@pytest.mark.parametrize(
+    ("layers", "neuron", "rate"), [("dense", "loihi", 0.1), ("cnn", "srm", 0.4)]
+)
+def test_it_learns(layers, neuron, rate):
+    data, recipe = bar_data(), replace(QUICK, epochs=40, rate=rate)
+    training = train(data, network(layers, neuron).architecture, recipe=recipe)
     assert accuracy(training.model, data.test, filter=None) == 1
     assert training.curves[-1].loss < training.curves[0].loss / 2
 
