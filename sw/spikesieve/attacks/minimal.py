@@ -91,7 +91,7 @@ def _in_bulk(draft: Draft, moves: Edits, saliency: Saliency) -> Edits:
     inserted = moves.events.compress(moves.sources < 0)
     pixels = np.stack([inserted[name] for name in "xyp"])
     starts = inserted.take(np.sort(np.unique(pixels, axis=1, return_index=True)[1])[: TRIALS // 2])
-    starts["t"] = np.maximum(starts["t"] - size // 2 * task.step_us, 0)
+    starts["t"] = np.maximum(starts["t"] - size // 2 * (task.victim.model.step_us or 0), 0)
     rivals = escorted(task.victim, draft.events, bursts(task, starts, size), saliency)
     return Edits.chain([bundles, rivals.take(np.flatnonzero(rivals.sizes))])
 
